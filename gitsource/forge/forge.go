@@ -1,0 +1,111 @@
+// Package forge reads the open pull requests of a repository on GitHub, GitLab,
+// Gitea or Forgejo, writes one comment and a commit status back, and checks
+// webhook signatures. It neither sleeps nor retries after a failure: when to
+// ask again, and what a comment says, are left to the caller.
+package forge
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Kind names a forge's API.
+type Kind string
+
+// The supported forges. Forgejo speaks Gitea's API.
+const (
+	GitHub Kind = "github"
+	GitLab Kind = "gitlab"
+	Gitea  Kind = "gitea"
+)
+
+// KindOf returns the forge of a well-known host, and "" for any other.
+func KindOf(host string) Kind {
+	switch strings.ToLower(host) {
+	case "github.com":
+		return GitHub
+	case "gitlab.com":
+		return GitLab
+	case "codeberg.org":
+		return Gitea
+	}
+	return ""
+}
+
+// PullRequest is an open pull request, or a merge request on GitLab.
+type PullRequest struct {
+	Number int
+	Title  string
+	URL    string
+	Branch string
+	Base   string
+	Commit string
+	Labels []string
+	Draft  bool
+	// Fork is set unless the code is known to be on a branch of the repository
+	// itself. A fork's Branch may equal the name of an unrelated branch there.
+	Fork      bool
+	UpdatedAt time.Time
+}
+
+// State is the outcome that a commit status shows.
+type State string
+
+// The states that every forge has.
+const (
+	Pending State = "pending"
+	Success State = "success"
+	Failure State = "failure"
+)
+
+// Status is one line in a commit's checks. A later one with the same Context replaces it.
+type Status struct {
+	Context     string
+	State       State
+	Description string
+	URL         string
+}
+
+// Forge is one repository on a forge. It is safe for concurrent use. Keep it
+// across polls: it holds ETags, comment ids and the wait after a rate limit.
+type Forge interface {
+	// PullRequests returns all open pull requests by rising number, or an error,
+	// never a part. While none closes it costs one request per page.
+	PullRequests(ctx context.Context) ([]PullRequest, error)
+	// Comment makes body the text of our one comment with this marker, a short
+	// name that it hides in the comment. It costs a read even if nothing changed.
+	Comment(ctx context.Context, number int, marker, body string) error
+	// SetStatus sets a commit status, cutting its description to fit.
+	SetStatus(ctx context.Context, commit string, s Status) error
+	// CommentLimit is the longest body that Comment takes, in bytes.
+	CommentLimit() int
+}
+
+// GitTokenSource is implemented by a Forge that signs in as a GitHub App, and by no other.
+type GitTokenSource interface {
+	// GitToken returns credentials for git over HTTPS, good for five minutes at least.
+	GitToken(ctx context.Context) (username, password string, err error)
+}
+
+// New returns the forge that c describes. It does no I/O.
+func New(c Config) (Forge, error) {
+	repo, err := c.locate()
+	if err != nil {
+		return nil, err
+	}
+	t, err := newTransport(c, repo.api)
+	if err != nil {
+		return nil, err
+	}
+	switch c.Kind {
+	case GitHub:
+		return newGitHub(c, repo, t)
+	case GitLab:
+		return newGitLab(repo, t)
+	case Gitea:
+		return newGitea(repo, t), nil
+	}
+	return nil, fmt.Errorf("unknown forge %q; set --forge to github, gitlab or gitea", c.Kind)
+}

@@ -1,0 +1,127 @@
+package forge
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
+	"golang.org/x/time/rate"
+)
+
+const (
+	gitlabCommentLimit = 1_000_000
+	gitlabFieldLimit   = 255 // of a status's description, and of its URL
+)
+
+type gitlabAPI struct {
+	project string
+	rest    *gitlab.Client
+}
+
+func newGitLab(repo repository, t *transport) (Forge, error) {
+	// The transport signs in. Left alone, the library would retry and pace itself by sleeping.
+	rest, err := gitlab.NewAuthSourceClient(gitlab.Unauthenticated{},
+		gitlab.WithBaseURL(repo.api.String()),
+		gitlab.WithHTTPClient(t.client()),
+		gitlab.WithoutRetries(),
+		gitlab.WithCustomLimiter(rate.NewLimiter(rate.Inf, 0)))
+	if err != nil {
+		return nil, err
+	}
+	return newClient(&gitlabAPI{project: repo.owner + "/" + repo.name, rest: rest}, gitlabCommentLimit), nil
+}
+
+func (g *gitlabAPI) pullRequests(ctx context.Context, page int) ([]PullRequest, int, error) {
+	list, resp, err := g.rest.MergeRequests.ListProjectMergeRequests(g.project, &gitlab.ListProjectMergeRequestsOptions{
+		State: new("opened"), OrderBy: new("created_at"), Sort: new("desc"),
+		ListOptions: gitlab.ListOptions{Page: int64(page), PerPage: pageSize},
+	}, gitlab.WithContext(ctx))
+	if err != nil {
+		return nil, 0, err
+	}
+	return convert(list, gitlabPullRequest), int(resp.NextPage), nil
+}
+
+func gitlabPullRequest(mr *gitlab.BasicMergeRequest) PullRequest {
+	pr := PullRequest{
+		Number: int(mr.IID),
+		Title:  mr.Title,
+		URL:    mr.WebURL,
+		Branch: mr.SourceBranch,
+		Base:   mr.TargetBranch,
+		Commit: mr.SHA,
+		Labels: mr.Labels,
+		Draft:  mr.Draft,
+		Fork:   isFork(mr.SourceProjectID, mr.TargetProjectID),
+	}
+	if mr.UpdatedAt != nil {
+		pr.UpdatedAt = *mr.UpdatedAt
+	}
+	return pr
+}
+
+func (g *gitlabAPI) self(ctx context.Context) (string, error) {
+	user, _, err := g.rest.Users.CurrentUser(gitlab.WithContext(ctx))
+	if err != nil {
+		return "", err
+	}
+	return user.Username, nil
+}
+
+func gitlabComment(n *gitlab.Note) comment {
+	if n == nil {
+		return comment{}
+	}
+	return comment{id: n.ID, author: n.Author.Username, body: n.Body}
+}
+
+func (g *gitlabAPI) comments(ctx context.Context, number, page int) ([]comment, int, error) {
+	list, resp, err := g.rest.Notes.ListMergeRequestNotes(g.project, int64(number), &gitlab.ListMergeRequestNotesOptions{
+		OrderBy: new("created_at"), Sort: new("asc"),
+		ListOptions: gitlab.ListOptions{Page: int64(page), PerPage: pageSize},
+	}, gitlab.WithContext(ctx))
+	if err != nil {
+		return nil, 0, err
+	}
+	return convert(list, gitlabComment), int(resp.NextPage), nil
+}
+
+func (g *gitlabAPI) comment(ctx context.Context, number int, id int64) (comment, error) {
+	note, _, err := g.rest.Notes.GetMergeRequestNote(g.project, int64(number), id, gitlab.WithContext(ctx))
+	return gitlabComment(note), err
+}
+
+func (g *gitlabAPI) createComment(ctx context.Context, number int, body string) (comment, error) {
+	note, _, err := g.rest.Notes.CreateMergeRequestNote(g.project, int64(number),
+		&gitlab.CreateMergeRequestNoteOptions{Body: &body}, gitlab.WithContext(ctx))
+	return gitlabComment(note), err
+}
+
+func (g *gitlabAPI) editComment(ctx context.Context, number int, id int64, body string) error {
+	_, _, err := g.rest.Notes.UpdateMergeRequestNote(g.project, int64(number), id,
+		&gitlab.UpdateMergeRequestNoteOptions{Body: &body}, gitlab.WithContext(ctx))
+	return err
+}
+
+func (g *gitlabAPI) setStatus(ctx context.Context, commit string, s Status) error {
+	status := &gitlab.SetCommitStatusOptions{
+		State:       gitlab.BuildStateValue(s.State),
+		Name:        &s.Context,
+		Description: new(oneLine(s.Description, gitlabFieldLimit)),
+	}
+	if s.State == Failure {
+		status.State = gitlab.Failed
+	}
+	// A status without its link is better than none.
+	if s.URL != "" && len(s.URL) <= gitlabFieldLimit {
+		status.TargetURL = &s.URL
+	}
+	_, _, err := g.rest.Commits.SetCommitStatus(g.project, commit, status, gitlab.WithContext(ctx))
+	refused, ok := errors.AsType[*refusal](err)
+	if ok && refused.code == http.StatusBadRequest && strings.HasPrefix(refused.message, "Cannot transition status") {
+		return nil // it is in that state already
+	}
+	return err
+}

@@ -1,0 +1,167 @@
+package forge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+const (
+	defaultWait = time.Minute // what GitHub asks for when it names no time
+	longestWait = 24 * time.Hour
+	maxMessage  = 160
+)
+
+var errNotAPI = errors.New("the reply is not from the forge's API (a login or error page?); check --forge and --forge-url")
+
+// RateLimitError says that the forge asked us to wait. Until then every call
+// fails with it at once and sends nothing. It is returned as a pointer.
+type RateLimitError struct {
+	Until time.Time
+}
+
+func (e *RateLimitError) Error() string {
+	return "the forge's rate limit is reached; waiting until " + e.Until.UTC().Format(time.RFC3339)
+}
+
+// reply is a response, read whole.
+type reply struct {
+	code   int
+	header http.Header
+	body   []byte
+}
+
+// isData rules out pages, empty bodies and null, some of which decode as an empty list.
+func (r reply) isData() bool {
+	body := bytes.TrimSpace(r.body)
+	return json.Valid(body) && (body[0] == '[' || body[0] == '{')
+}
+
+// rateLimit says whether the reply asks us to wait, and for how long.
+func (r reply) rateLimit(now time.Time) (time.Duration, bool) {
+	after := r.header.Get("Retry-After")
+	spent := cmp.Or(r.header.Get("X-RateLimit-Remaining"), r.header.Get("RateLimit-Remaining")) == "0"
+	limited := r.code == http.StatusTooManyRequests ||
+		r.code == http.StatusForbidden && (after != "" || spent || strings.Contains(r.message(""), "rate limit"))
+	if !limited {
+		return 0, false
+	}
+	// The times below are on the forge's clock, which may differ from ours.
+	if date, err := http.ParseTime(r.header.Get("Date")); err == nil {
+		now = date
+	}
+	wait := defaultWait
+	reset := cmp.Or(r.header.Get("X-RateLimit-Reset"), r.header.Get("RateLimit-Reset"))
+	if seconds, err := strconv.ParseInt(after, 10, 32); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(after); err == nil {
+		wait = at.Sub(now)
+	} else if epoch, err := strconv.ParseInt(reset, 10, 64); err == nil && spent {
+		wait = time.Unix(epoch, 0).Sub(now)
+	}
+	return min(max(wait, time.Second), longestWait), true
+}
+
+// message returns the forge's own explanation as one short line without the token.
+func (r reply) message(token string) string {
+	var fields struct {
+		Message     json.RawMessage `json:"message"` // GitLab's may be an object
+		Error       string          `json:"error"`
+		Description string          `json:"error_description"`
+	}
+	if json.Unmarshal(r.body, &fields) != nil {
+		return ""
+	}
+	var text string
+	if json.Unmarshal(fields.Message, &text) != nil {
+		text = string(fields.Message)
+	}
+	text = cmp.Or(text, fields.Description, fields.Error)
+	if token != "" {
+		text = strings.ReplaceAll(text, token, "***")
+	}
+	return oneLine(text, maxMessage)
+}
+
+// oneLine returns text as one printable line of at most limit characters.
+func oneLine(text string, limit int) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	line := []rune(strings.Join(words, " "))
+	if len(line) > limit {
+		line = append(line[:limit-1], '…')
+	}
+	return string(line)
+}
+
+// refusal is a reply with an error status.
+type refusal struct {
+	kind      Kind
+	code      int
+	message   string
+	anonymous bool
+}
+
+func (e *refusal) answer() string {
+	text := strings.TrimSpace(fmt.Sprintf("the forge answered %d %s", e.code, http.StatusText(e.code)))
+	if e.message != "" && !strings.Contains(text, e.message) {
+		text += " (" + e.message + ")"
+	}
+	return text
+}
+
+func (e *refusal) Error() string {
+	text := e.answer()
+	switch {
+	case e.anonymous && (e.code == http.StatusUnauthorized || e.code == http.StatusForbidden || e.code == http.StatusNotFound):
+		return text + "; check the repository's URL, and give a token with --token-stdin or --secret"
+	case e.code == http.StatusUnauthorized:
+		return text + "; the token is wrong or has expired, so replace it in the Secret"
+	case e.code == http.StatusForbidden:
+		return text + "; the token needs " + e.kind.scopes()
+	case e.code == http.StatusNotFound:
+		return text + "; check that the repository exists, that the token can see it, and --forge-url"
+	}
+	return text
+}
+
+func (k Kind) scopes() string {
+	switch k {
+	case GitHub:
+		return "write access to pull requests and commit statuses (the repo scope of a classic token)"
+	case GitLab:
+		return "the api scope and the Developer role"
+	default:
+		return "the scopes write:repository, write:issue and read:user"
+	}
+}
+
+func isNotFound(err error) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	return ok && refused.code == http.StatusNotFound
+}
+
+// failed names what we were doing, in place of the URL that net/http puts first.
+func failed(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	if _, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = errNotAPI
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%s: the forge did not answer in time: %w", doing, context.DeadlineExceeded)
+	}
+	return fmt.Errorf("%s: %w", doing, err)
+}

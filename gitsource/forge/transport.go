@@ -1,0 +1,173 @@
+package forge
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	maxReply       = 32 << 20
+	maxRedirects   = 3
+)
+
+// credential supplies the bearer token, which all three forges accept.
+type credential interface {
+	token(ctx context.Context) (string, error)
+	// refused reports that the forge no longer accepts a token.
+	refused(token string)
+}
+
+type fixedToken string
+
+func (t fixedToken) token(context.Context) (string, error) { return string(t), nil }
+func (fixedToken) refused(string)                          {}
+
+// transport lies under each forge's client library. It signs requests, makes
+// them conditional and honours rate limits. Every reply but good JSON becomes an
+// error here, so no library gets to retry it, quote it or read it as "nothing".
+type transport struct {
+	kind       Kind
+	api        *url.URL
+	next       http.RoundTripper
+	credential credential
+
+	mu       sync.Mutex
+	resumeAt time.Time
+	pages    map[string]reply // by URL; pages of pull requests only, which bounds it
+}
+
+func newTransport(c Config, api *url.URL) (*transport, error) {
+	token, err := c.token()
+	if err != nil {
+		return nil, err
+	}
+	if (token != "" || c.isApp()) && api.Scheme == "http" && !c.Insecure && !isLoopback(api.Hostname()) {
+		return nil, fmt.Errorf("credentials would travel to %s over plain HTTP; use https, or allow it with --insecure", api.Host)
+	}
+	next := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: 90 * time.Second}
+	if ca := c.value("ca.crt"); ca != "" {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			return nil, fmt.Errorf("read the system's certificates: %w", err)
+		}
+		if !roots.AppendCertsFromPEM([]byte(ca)) {
+			return nil, errors.New("the Secret's ca.crt holds no PEM certificate")
+		}
+		next.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	}
+	return &transport{kind: c.Kind, api: api, next: next, credential: fixedToken(token), pages: map[string]reply{}}, nil
+}
+
+// client follows the redirect of a renamed repository, but none that leaves the
+// API or turns a write into a read.
+func (t *transport) client() *http.Client {
+	return &http.Client{Transport: t, Timeout: requestTimeout, CheckRedirect: func(r *http.Request, via []*http.Request) error {
+		inAPI := r.URL.Scheme == t.api.Scheme && strings.EqualFold(r.URL.Host, t.api.Host) && strings.HasPrefix(r.URL.Path, t.api.Path+"/")
+		if !inAPI || r.Method != via[0].Method || len(via) > maxRedirects {
+			return errors.New("the forge answered with a redirect, to a login page or a new address; check the repository's URL and --forge-url")
+		}
+		return nil
+	}}
+}
+
+type conditionalKey struct{}
+
+// conditional marks requests whose replies are worth keeping for their ETag.
+func conditional(ctx context.Context) context.Context {
+	return context.WithValue(ctx, conditionalKey{}, true)
+}
+
+func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	t.mu.Lock()
+	resumeAt, kept := t.resumeAt, t.pages[r.URL.String()]
+	t.mu.Unlock()
+	if time.Now().Before(resumeAt) {
+		return nil, &RateLimitError{Until: resumeAt}
+	}
+	r = r.Clone(r.Context())
+	token, err := t.sign(r)
+	if err != nil {
+		return nil, err
+	}
+	if etag := kept.header.Get("ETag"); etag != "" {
+		r.Header.Set("If-None-Match", etag)
+	}
+	got, err := t.send(r)
+	if err != nil {
+		return nil, err
+	}
+	if got.code == http.StatusNotModified && kept.body != nil {
+		// The paging headers can change while the body does not.
+		header := kept.header.Clone()
+		maps.Copy(header, got.header)
+		got = reply{code: http.StatusOK, header: header, body: kept.body}
+	} else if err := t.judge(got, token); err != nil {
+		return nil, err
+	}
+	if r.Context().Value(conditionalKey{}) != nil && r.Method == http.MethodGet && got.code == http.StatusOK && got.header.Get("ETag") != "" {
+		t.mu.Lock()
+		t.pages[r.URL.String()] = got
+		t.mu.Unlock()
+	}
+	return &http.Response{StatusCode: got.code, Header: got.header.Clone(), Body: io.NopCloser(bytes.NewReader(got.body)), Request: r}, nil
+}
+
+// sign adds our token, unless the request carries a GitHub App's own, and returns the one in use.
+func (t *transport) sign(r *http.Request) (string, error) {
+	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		return token, nil
+	}
+	token, err := t.credential.token(r.Context())
+	if token != "" {
+		r.Header.Set("Authorization", "Bearer "+token)
+	}
+	return token, err
+}
+
+func (t *transport) send(r *http.Request) (reply, error) {
+	resp, err := t.next.RoundTrip(r)
+	if err != nil {
+		return reply{}, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
+	if len(body) > maxReply {
+		err = fmt.Errorf("the forge's reply is over the limit of %d MiB", maxReply>>20)
+	}
+	return reply{code: resp.StatusCode, header: resp.Header, body: body}, err
+}
+
+// judge returns nil for a reply that the client library may see.
+func (t *transport) judge(got reply, token string) error {
+	if wait, limited := got.rateLimit(time.Now()); limited {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if until := time.Now().Add(wait); until.After(t.resumeAt) {
+			t.resumeAt = until
+		}
+		return &RateLimitError{Until: t.resumeAt}
+	}
+	switch {
+	case got.code/100 == 3 && got.header.Get("Location") != "":
+		return nil
+	case got.code/100 == 2 && got.isData():
+		return nil
+	case got.code/100 == 2:
+		return errNotAPI
+	case got.code == http.StatusUnauthorized:
+		t.credential.refused(token)
+	}
+	return &refusal{kind: t.kind, code: got.code, message: got.message(token), anonymous: token == ""}
+}
