@@ -1,0 +1,97 @@
+package model
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Baseline is the name of the default branch's environment.
+const Baseline = "baseline"
+
+// Lengths that keep every name built from these within a DNS label.
+const (
+	MaxApplicationName = 24
+	MaxEnvironmentName = 30
+)
+
+const hashLength = 5
+
+// EnvironmentName names a branch's preview. Stored objects bear it, so it never changes.
+func EnvironmentName(branch string) string {
+	if branch != Baseline && len(branch) <= MaxEnvironmentName && len(validation.IsDNS1123Label(branch)) == 0 {
+		return branch
+	}
+	return withHash(Slug(branch), branch, MaxEnvironmentName)
+}
+
+// Slug keeps the ASCII letters and digits of text, in lower case, with one dash between runs.
+func Slug(text string) string {
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
+	})
+	return strings.Join(words, "-")
+}
+
+// Shorten fits a name into limit characters, and keeps different names different.
+func Shorten(name string, limit int) string {
+	if len(name) <= limit {
+		return name
+	}
+	return withHash(name, name, limit)
+}
+
+func withHash(prefix, whole string, limit int) string {
+	sum := sha256.Sum256([]byte(whole))
+	hash := hex.EncodeToString(sum[:])[:hashLength]
+	prefix = strings.TrimRight(prefix[:min(len(prefix), limit-hashLength-1)], "-.")
+	if prefix == "" {
+		prefix = "branch"
+	}
+	return prefix + "-" + hash
+}
+
+// Workspace is the namespace of an application's full-mode previews, and of its Secret.
+func Workspace(application string) string { return application + "-previews" }
+
+// ApplicationSecret names the Secret that all of an application's previews share.
+func ApplicationSecret(application string) string { return application + "-secrets" }
+
+// Namespace returns the namespace of the environment's objects.
+func (s *Settings) Namespace() string {
+	switch s.Mode {
+	case ModeBaseline:
+		return s.BaselineNamespace
+	case ModeShared:
+		return s.Application + "-preview-" + s.Environment
+	}
+	return Workspace(s.Application)
+}
+
+// ObjectName returns what a declared object is called in this environment.
+func (s *Settings) ObjectName(kind, name string) string {
+	if s.Mode != ModeFull {
+		return name
+	}
+	limit := validation.DNS1123LabelMaxLength
+	if kind == "StatefulSet" || kind == "CronJob" {
+		// Kubernetes appends up to 11 characters to these.
+		limit = 52
+	}
+	suffix := "-preview-" + s.Environment
+	return Shorten(name, limit-len(suffix)) + suffix
+}
+
+// SecretsName names the Secret that holds a workload's hand-set secrets.
+func (s *Settings) SecretsName(id WorkloadID) string { return s.ownName(id) + "-secrets" }
+
+// PublishedName names the immutable Secret that holds a workload's environment.
+func (s *Settings) PublishedName(id WorkloadID, digest string) string {
+	return s.ownName(id) + "-env-" + digest
+}
+
+func (s *Settings) ownName(id WorkloadID) string {
+	return id.Kind() + "-" + s.ObjectName("Secret", id.Name())
+}

@@ -1,0 +1,125 @@
+// Package model holds what every stage of rendering shares: objects, workloads, settings,
+// names and problems. Readers produce it and later stages consume it, so that nothing after
+// a reader asks which format an object came from.
+package model
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// Labels that tie objects and pods to their environment.
+const (
+	ApplicationLabel = "offshoot.dev/application"
+	EnvironmentLabel = "offshoot.dev/environment"
+)
+
+// Ref identifies an object within one namespace.
+type Ref struct {
+	Group string `json:"group,omitempty"`
+	Kind  string `json:"kind"`
+	Name  string `json:"name"`
+}
+
+// String names the object as all messages do: Deployment/web.
+func (r Ref) String() string { return r.Kind + "/" + r.Name }
+
+// Compare orders references by kind, name and group.
+func (r Ref) Compare(other Ref) int {
+	return cmp.Or(cmp.Compare(r.Kind, other.Kind), cmp.Compare(r.Name, other.Name), cmp.Compare(r.Group, other.Group))
+}
+
+// Body is the content of a Kubernetes object of any kind.
+type Body map[string]any
+
+// UnmarshalJSON keeps whole numbers as int64, as the unstructured helpers expect.
+func (b *Body) UnmarshalJSON(data []byte) error {
+	return json.Unmarshal(data, (*map[string]any)(b))
+}
+
+// Phase orders an environment's objects. A phase starts when the one before it is ready.
+type Phase int
+
+// The phases, in order. Most objects are in the main one.
+const (
+	PhasePreHook Phase = iota - 3
+	PhaseServices
+	PhaseJobs
+	PhaseMain
+	PhasePostHook
+)
+
+// Hook says when a chart's hook runs.
+type Hook struct {
+	Install bool `json:"install,omitempty"`
+	Upgrade bool `json:"upgrade,omitempty"`
+}
+
+// Object is a Kubernetes object with what we know of its source.
+// Records store it, so its JSON form changes only with a migration.
+type Object struct {
+	Body   Body   `json:"body"`
+	Origin Origin `json:"origin"`
+	// Fields holds where single values were written, when that is known.
+	Fields map[Field]Origin `json:"fields,omitempty"`
+	Phase  Phase            `json:"phase,omitempty"`
+	// Weight orders hooks within their phase.
+	Weight int   `json:"weight,omitempty"`
+	Hook   *Hook `json:"hook,omitempty"`
+	// Generated lists the keys of a Secret whose values are made once for each environment.
+	Generated []string `json:"generated,omitempty"`
+	// Guards names the workload whose stored data those values unlock.
+	Guards WorkloadID `json:"guards,omitempty"`
+	// Declared is the object that this one was placed from. It is nil for a declared
+	// object, and for one that placement made up.
+	Declared *Object `json:"-"`
+}
+
+// Unstructured gives the object's accessors. Changes through it change the object.
+func (o *Object) Unstructured() *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: o.Body}
+}
+
+// Kind returns the object's kind.
+func (o *Object) Kind() string { return o.Unstructured().GetKind() }
+
+// Name returns the object's name.
+func (o *Object) Name() string { return o.Unstructured().GetName() }
+
+// Ref returns the object's identity.
+func (o *Object) Ref() Ref {
+	return Ref{Group: o.Unstructured().GroupVersionKind().Group, Kind: o.Kind(), Name: o.Name()}
+}
+
+// DeclaredRef returns the identity that the user's files give the object.
+func (o *Object) DeclaredRef() Ref { return cmp.Or(o.Declared, o).Ref() }
+
+// Copy returns an object whose body can be changed without changing this one.
+func (o *Object) Copy() *Object {
+	copied := *o
+	copied.Body = runtime.DeepCopyJSON(o.Body)
+	copied.Generated = slices.Clone(o.Generated)
+	return &copied
+}
+
+// OriginOf returns where a field was written, or else where the object was.
+func (o *Object) OriginOf(field Field) Origin { return cmp.Or(o.Fields[field], o.Origin) }
+
+// Field names one value of an object in a way that survives renaming and reordering.
+type Field string
+
+// EnvField names a container's env entry. Of duplicates, it names the last.
+func EnvField(container, name string) Field { return Field("env/" + container + "/" + name) }
+
+// ArgumentField names one element of a container's "command" or "args".
+func ArgumentField(container, list string, index int) Field {
+	return Field(list + "/" + container + "/" + strconv.Itoa(index))
+}
+
+// DataField names a key of a ConfigMap or Secret.
+func DataField(key string) Field { return Field("data/" + key) }

@@ -1,0 +1,62 @@
+package model
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
+
+// PodTemplate returns the part of a workload object that holds its pods' metadata and spec,
+// or nil if it has none. For a Pod that is the object itself.
+func (o *Object) PodTemplate() map[string]any {
+	ref := o.Ref()
+	switch ref.Group + "/" + ref.Kind {
+	case "/Pod":
+		return o.Body
+	case "apps/Deployment", "apps/StatefulSet", "apps/DaemonSet", "apps/ReplicaSet", "batch/Job":
+		return Map(o.Body, "spec", "template")
+	case "batch/CronJob":
+		return Map(o.Body, "spec", "jobTemplate", "spec", "template")
+	}
+	return nil
+}
+
+// PodLabels returns the labels of a workload object's pods.
+func (o *Object) PodLabels() map[string]string {
+	labels, _, _ := unstructured.NestedStringMap(o.PodTemplate(), "metadata", "labels")
+	return labels
+}
+
+// Container is one container of a workload object. Changes to Body change the object.
+type Container struct {
+	Name string
+	Init bool
+	// Main marks the container that receives the layers and the branch's image.
+	Main bool
+	Body map[string]any
+}
+
+// Containers returns a workload object's containers, init containers first.
+func (o *Object) Containers() []Container {
+	template := o.PodTemplate()
+	var containers []Container
+	for _, body := range Maps(template, "spec", "initContainers") {
+		containers = append(containers, Container{Name: String(body, "name"), Init: true, Body: body})
+	}
+	first := len(containers)
+	for _, body := range Maps(template, "spec", "containers") {
+		containers = append(containers, Container{Name: String(body, "name"), Body: body})
+	}
+	if regular := containers[first:]; len(regular) > 0 {
+		main := 0
+		for _, name := range []string{o.DeclaredRef().Name, String(template, "metadata", "annotations", defaultContainerAnnotation)} {
+			if i := slices.IndexFunc(regular, func(c Container) bool { return c.Name == name }); i >= 0 {
+				main = i
+			}
+		}
+		regular[main].Main = true
+	}
+	return containers
+}

@@ -1,0 +1,76 @@
+package model
+
+// Mode says how an environment is placed.
+type Mode string
+
+// A preview is placed in full or shared mode. The baseline is deployed as declared.
+const (
+	ModeFull     Mode = "full"
+	ModeShared   Mode = "shared"
+	ModeBaseline Mode = "baseline"
+)
+
+// Defaults for settings that are left empty by the user.
+const (
+	DefaultDomain        = "localhost"
+	DefaultClusterDomain = "cluster.local"
+)
+
+// Settings is all that rendering knows of an environment besides its files.
+type Settings struct {
+	Application string
+	Environment string
+	Branch      string
+	Commit      string
+	Mode        Mode
+	// BaselineNamespace is where the baseline lives. In ModeBaseline, objects go there.
+	BaselineNamespace string
+	// ControllerNamespace holds RegistrySecret, and may hold TLSSecret.
+	ControllerNamespace string
+	ClusterDomain       string
+
+	Domain             string
+	TLSSecret          string
+	IngressClass       string
+	IngressAnnotations map[string]string
+
+	RegistrySecret string
+	// CopySecrets and CopyConfigMaps are globs over the baseline's namespace.
+	CopySecrets    []string
+	CopyConfigMaps []string
+
+	// Images holds the image for each entry of environment.yaml that is to use its own.
+	// When it is nil, every entry with an image uses it, at Commit.
+	Images map[string]string
+	// Touched marks the entries of environment.yaml whose paths differ from the merge base's.
+	Touched map[string]bool
+
+	Hand      []HandValue
+	HandLinks []HandLink
+	// HasSecrets marks the workloads that have secrets set by hand. Shared mode copies them.
+	HasSecrets map[WorkloadID]bool
+	// Restarts holds a token for each workload that was restarted. A new token replaces its pods.
+	Restarts map[WorkloadID]string
+	// Release applies every saved change when it changes, and replaces no other pod.
+	Release string
+	// RestartOnRequest keeps a change of variables from replacing pods, even in a push.
+	RestartOnRequest bool
+	Asleep           bool
+}
+
+// HandValue is a variable set by a command or in the console.
+type HandValue struct {
+	// Workload is a WorkloadID or a name that Index.Named resolves. Empty means every copy.
+	Workload string
+	Name     string
+	Value    string
+	// Hidden removes the variable that a weaker layer sets.
+	Hidden bool
+}
+
+// HandLink is a link made, or a declared one hidden, by a command.
+type HandLink struct {
+	Workload WorkloadID
+	Target   string
+	Hidden   bool
+}
