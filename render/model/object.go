@@ -73,6 +73,8 @@ type Object struct {
 	Hook   *Hook `json:"hook,omitempty"`
 	// Generated lists the keys of a Secret whose values are made once for each environment.
 	Generated []string `json:"generated,omitempty"`
+	// Random marks a Secret that holds values which its chart drew at random, and which so differ between environments.
+	Random bool `json:"random,omitempty"`
 	// Guards names the workload whose stored data those values unlock.
 	Guards WorkloadID `json:"guards,omitempty"`
 	// Declared is the object that this one was placed from. It is nil for a declared

@@ -1,5 +1,7 @@
 package model
 
+import "path"
+
 // Placed is a commit laid out for one environment: what is copied, under which names,
 // with its references followed and its addresses repointed.
 type Placed struct {
@@ -15,6 +17,57 @@ type Placed struct {
 	EntryURL string
 	// Imports are the objects that the environment gets a live copy of, where they exist.
 	Imports []Import
+	// Foreign lists the references to ConfigMaps and Secrets that no object here answers.
+	Foreign []Foreign
+	// Names holds what each declared object is called here, by its kind and declared name. Groups are left empty.
+	Names map[Ref]string
+	// Settings is what the commit was placed with.
+	Settings *Settings
+}
+
+// NameOf returns where a reference by name leads in this environment: to the copy of a declared
+// or imported object, or else to the name as written.
+func (p *Placed) NameOf(kind, declaredName string) string {
+	if name, ok := p.Names[Ref{Kind: kind, Name: declaredName}]; ok {
+		return name
+	}
+	if p.Settings != nil && p.Settings.Copies(kind, declaredName) {
+		return p.Settings.ObjectName(kind, declaredName)
+	}
+	return declaredName
+}
+
+// Copies reports whether a preview may have a live copy of this object of the baseline's namespace.
+func (s *Settings) Copies(kind, name string) bool {
+	var globs []string
+	switch {
+	case s.Mode == ModeBaseline:
+	case kind == "Secret":
+		globs = s.CopySecrets
+	case kind == "ConfigMap":
+		globs = s.CopyConfigMaps
+	}
+	for _, glob := range globs {
+		if matched, _ := path.Match(glob, name); matched {
+			return true
+		}
+	}
+	return false
+}
+
+// Foreign is a reference to a ConfigMap or Secret that has to come from outside the commit.
+type Foreign struct {
+	Kind string
+	// Name is the name as written, and As the one that it must have in the environment's namespace.
+	Name, As string
+	// From is the referring object, under its declared name.
+	From     Ref
+	Origin   Origin
+	Optional bool
+	// Imported says that an Import brings it, if the baseline has it.
+	Imported bool
+	// Fix is the command that lets previews have the baseline's. It is empty if that is allowed already, and in the baseline.
+	Fix string
 }
 
 // Service is a declared Service as this environment's pods see it.
