@@ -3,6 +3,7 @@ package forge
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 )
@@ -69,7 +70,7 @@ func (c *client) findComment(ctx context.Context, key commentKey) (comment, erro
 	c.mu.Unlock()
 	if id != 0 {
 		known, err := c.api.comment(ctx, key.number, id)
-		if known.id == id || err != nil && !isNotFound(err) {
+		if known.id == id || err != nil && refusedWith(err, http.StatusNotFound) == nil {
 			return known, err
 		}
 	}

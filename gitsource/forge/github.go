@@ -2,6 +2,8 @@ package forge
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/google/go-github/v93/github"
@@ -77,6 +79,10 @@ func (g *githubAPI) self(ctx context.Context) (string, error) {
 		return g.app.login(ctx)
 	}
 	user, _, err := g.rest.Users.Get(ctx, "")
+	if refused := refusedWith(err, http.StatusForbidden); refused != nil {
+		// An installation token cannot ask who it is, so it could never find its comment again.
+		return "", fmt.Errorf("%s; use a personal access token, or the App's own keys in the Secret", refused.answer())
+	}
 	return user.GetLogin(), err
 }
 

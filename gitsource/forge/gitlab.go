@@ -2,7 +2,6 @@ package forge
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 
@@ -119,8 +118,7 @@ func (g *gitlabAPI) setStatus(ctx context.Context, commit string, s Status) erro
 		status.TargetURL = &s.URL
 	}
 	_, _, err := g.rest.Commits.SetCommitStatus(g.project, commit, status, gitlab.WithContext(ctx))
-	refused, ok := errors.AsType[*refusal](err)
-	if ok && refused.code == http.StatusBadRequest && strings.HasPrefix(refused.message, "Cannot transition status") {
+	if refused := refusedWith(err, http.StatusBadRequest); refused != nil && strings.HasPrefix(refused.message, "Cannot transition status") {
 		return nil // it is in that state already
 	}
 	return err

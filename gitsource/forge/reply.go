@@ -1,7 +1,6 @@
 package forge
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -9,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,10 +40,14 @@ type reply struct {
 	body   []byte
 }
 
-// isData rules out pages, empty bodies and null, some of which decode as an empty list.
+// isData accepts an object or a list of objects. The libraries read null and
+// an empty body as an empty list, and GitLab's panics on a null entry.
 func (r reply) isData() bool {
-	body := bytes.TrimSpace(r.body)
-	return json.Valid(body) && (body[0] == '[' || body[0] == '{')
+	var list []*struct{}
+	if json.Unmarshal(r.body, &list) == nil {
+		return list != nil && !slices.Contains(list, nil)
+	}
+	return json.Unmarshal(r.body, &struct{}{}) == nil
 }
 
 // rateLimit says whether the reply asks us to wait, and for how long.
@@ -144,9 +148,12 @@ func (k Kind) scopes() string {
 	}
 }
 
-func isNotFound(err error) bool {
-	refused, ok := errors.AsType[*refusal](err)
-	return ok && refused.code == http.StatusNotFound
+// refusedWith returns the refusal in err if it has that status, and otherwise nil.
+func refusedWith(err error, code int) *refusal {
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.code == code {
+		return refused
+	}
+	return nil
 }
 
 // failed names what we were doing, in place of the URL that net/http puts first.
