@@ -1,0 +1,177 @@
+// Package gitsource lists and fetches branches, watches local repositories, and serves a commit as an fs.FS.
+//
+// It needs no git binary. What the files mean is left to render, and when to poll to preview.
+package gitsource
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"offshoot.dev/offshoot/gitsource/internal/lru"
+	"offshoot.dev/offshoot/gitsource/internal/odb"
+)
+
+const mirrorNameLength = 32
+
+// Cache holds a copy of each remote repository on disk. Its folder belongs to one process, and may be deleted at any time.
+type Cache struct {
+	dir    string
+	memory *memory
+
+	mu           sync.Mutex
+	repositories map[URL]*Repository
+	mirrors      map[string]*mirror // by folder name
+}
+
+// memory is shared by all the repositories of a Cache, so that its size does not depend on their number.
+type memory struct {
+	bases      *odb.Bases
+	trees      *lru.Cache[odb.ID, []node]
+	mergeBases *lru.Cache[[2]Commit, Commit]
+}
+
+func newMemory() *memory {
+	return &memory{
+		bases:      odb.NewBases(4 << 20),
+		trees:      lru.New[odb.ID, []node](4 << 20),
+		mergeBases: lru.New[[2]Commit, Commit](4096),
+	}
+}
+
+// NewCache keeps repositories under dir, which is made when first needed.
+func NewCache(dir string) *Cache {
+	return &Cache{dir: dir, memory: newMemory(), repositories: map[URL]*Repository{}, mirrors: map[string]*mirror{}}
+}
+
+// Repository is one git repository, remote or local. It is safe for concurrent use, and reading never waits for a fetch.
+type Repository struct {
+	url     URL
+	memory  *memory
+	objects objectReader
+	remote  *remote // nil for a local repository, which is read in place
+}
+
+type objectReader interface {
+	Read(odb.ID) (odb.Object, error)
+	Size(odb.ID) (int64, error)
+}
+
+// Open does no I/O. All spellings of a remote repository share one copy, and each is fetched in its own way.
+func (c *Cache) Open(u URL) *Repository {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r, ok := c.repositories[u]; ok {
+		return r
+	}
+	r := &Repository{url: u, memory: c.memory}
+	if u.IsLocal() {
+		r.objects = localObjects(u.path, c.memory)
+	} else {
+		mirror := c.mirror(mirrorName(u))
+		r.objects, r.remote = mirror.store, newRemote(u, mirror)
+	}
+	c.repositories[u] = r
+	return r
+}
+
+// mirror needs c.mu. Mirrors are never forgotten, so that a folder cannot come to have two owners.
+func (c *Cache) mirror(name string) *mirror {
+	if c.mirrors[name] == nil {
+		c.mirrors[name] = newMirror(filepath.Join(c.dir, name), c.memory.bases)
+	}
+	return c.mirrors[name]
+}
+
+func mirrorName(u URL) string {
+	sum := sha256.Sum256([]byte(u.Canonical()))
+	return hex.EncodeToString(sum[:])[:mirrorNameLength]
+}
+
+// Retain deletes the copies of all other repositories, but for one that is being fetched. It touches nothing else in the folder.
+func (c *Cache) Retain(urls []URL) error {
+	unwanted, err := c.forgetAllBut(urls)
+	for _, m := range unwanted {
+		err = errors.Join(err, m.clear())
+	}
+	return err
+}
+
+func (c *Cache) forgetAllBut(urls []URL) (map[string]*mirror, error) {
+	folders, err := os.ReadDir(c.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	wantedURLs, wantedNames := map[URL]bool{}, map[string]bool{}
+	for _, u := range urls {
+		wantedURLs[u], wantedNames[mirrorName(u)] = true, true
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for u, r := range c.repositories {
+		if !wantedURLs[u] {
+			delete(c.repositories, u)
+			if folder, ok := r.objects.(*odb.Folder); ok {
+				folder.Close()
+			}
+		}
+	}
+	for _, folder := range folders {
+		if name := folder.Name(); len(name) == mirrorNameLength && isHex(name) {
+			c.mirror(name)
+		}
+	}
+	unwanted := map[string]*mirror{}
+	for name, m := range c.mirrors {
+		if !wantedNames[name] {
+			unwanted[name] = m
+		}
+	}
+	return unwanted, nil
+}
+
+// Listing is a repository's branches at one moment.
+type Listing struct {
+	// Default is always among Heads.
+	Default string
+	// Heads maps each branch's name to its tip.
+	Heads map[string]Commit
+}
+
+// List costs one request. A list that is empty, or lacks the default branch, is an error: neither proves that
+// branches were deleted.
+func (r *Repository) List(ctx context.Context, credentials Credentials) (listing Listing, err error) {
+	if r.remote == nil {
+		listing, err = listLocal(r.url.path)
+	} else {
+		listing, err = r.remote.list(ctx, credentials)
+	}
+	switch {
+	case err != nil:
+	case len(listing.Heads) == 0:
+		err = errors.New("the repository has no branches; push one")
+	case listing.Heads[listing.Default] == "":
+		err = errors.New("the default branch is missing; push it, or name another in the forge's settings (git symbolic-ref HEAD refs/heads/NAME in a bare repository)")
+	}
+	if err != nil {
+		return Listing{}, fmt.Errorf("list %s: %w", r.url, withContextError(ctx, err))
+	}
+	return listing, nil
+}
+
+// withContextError names the deadline or cancellation rather than the broken connection that it caused.
+func withContextError(ctx context.Context, err error) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("no answer in time: %w", ctx.Err())
+	} else if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}

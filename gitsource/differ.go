@@ -1,0 +1,127 @@
+package gitsource
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Differs reports whether two commits differ under paths, or with none, anywhere. A path starts at the repository's
+// root and names a file or a folder; *, ? and [a-z] match within a name, and ** matches any number of folders.
+// Only folders that differ and can match are read.
+func (r *Repository) Differs(a, b Commit, paths []string) (bool, error) {
+	left, leftErr := r.tree(a)
+	right, rightErr := r.tree(b)
+	if err := cmp.Or(leftErr, rightErr); err != nil {
+		return false, err
+	}
+	selected, err := selectPaths(paths, left, right)
+	if err != nil {
+		return false, err
+	}
+	return selected.differs(left, right)
+}
+
+// selection is what remains to be matched of each path, at some depth of a tree. Nothing remaining matches everything.
+type selection [][]string
+
+// selectPaths also selects what a path leads to, where it goes through a symlink in one of the trees.
+func selectPaths(paths []string, trees ...commitTree) (selection, error) {
+	if len(paths) == 0 {
+		return selection{nil}, nil
+	}
+	var s selection
+	for _, written := range paths {
+		clean := path.Join(".", strings.TrimSpace(written))
+		if _, err := path.Match(clean, ""); err != nil {
+			return nil, fmt.Errorf("path %q is a malformed pattern; close its [ or escape it as \\[", written)
+		}
+		if strings.HasPrefix(clean+"/", "../") {
+			return nil, fmt.Errorf("path %q leaves the repository; write it from the repository's root", written)
+		}
+		s = s.with(clean)
+		for _, t := range trees {
+			if target, err := (files{t}).resolve(clean, true); err == nil && target.path != clean {
+				s = s.with(target.path)
+			}
+		}
+	}
+	return s, nil
+}
+
+func (s selection) with(clean string) selection {
+	if clean == "." {
+		return append(s, nil)
+	}
+	return append(s, strings.Split(clean, "/"))
+}
+
+func (s selection) everything() bool {
+	return slices.ContainsFunc(s, func(rest []string) bool { return len(rest) == 0 })
+}
+
+// below is the selection inside the entry of that name.
+func (s selection) below(name string) selection {
+	var next selection
+	add := func(rest []string) {
+		if !slices.ContainsFunc(next, func(other []string) bool { return slices.Equal(other, rest) }) {
+			next = append(next, rest)
+		}
+	}
+	for _, rest := range s {
+		for ; len(rest) > 0 && rest[0] == "**"; rest = rest[1:] {
+			add(rest)
+		}
+		if len(rest) == 0 {
+			add(nil)
+		} else if matches, _ := path.Match(rest[0], name); matches || rest[0] == name { // a folder may be called [id]
+			add(rest[1:])
+		}
+	}
+	return next
+}
+
+func (s selection) differs(left, right commitTree) (bool, error) {
+	return s.differsAt(left, right, left.root(), right.root())
+}
+
+// differsAt compares two entries of the same path. One that is absent is the zero node.
+func (s selection) differsAt(left, right commitTree, a, b node) (bool, error) {
+	if len(s) == 0 || a.id == b.id && a.mode == b.mode {
+		return false, nil
+	}
+	// What a path names inside a submodule cannot be seen, so any move of the submodule counts.
+	if s.everything() || a.isSubmodule() && s.reachesInside() || b.isSubmodule() && s.reachesInside() {
+		return true, nil
+	}
+	inA, errA := left.childrenIfFolder(a)
+	inB, errB := right.childrenIfFolder(b)
+	if err := cmp.Or(errA, errB); err != nil {
+		return false, err
+	}
+	for i, entry := range slices.Concat(inA, inB) {
+		childA, shared := named(inA, entry.name)
+		childB, _ := named(inB, entry.name)
+		if childA == childB || shared && i >= len(inA) {
+			continue
+		}
+		if differs, err := s.below(entry.name).differsAt(left, right, childA, childB); differs || err != nil {
+			return differs, err
+		}
+	}
+	return false, nil
+}
+
+// reachesInside tells a path that names this very entry from one that merely searches every folder.
+func (s selection) reachesInside() bool {
+	return slices.ContainsFunc(s, func(rest []string) bool { return rest[0] != "**" || len(rest) == 1 })
+}
+
+func (t commitTree) childrenIfFolder(n node) ([]node, error) {
+	if !n.mode.IsDir() {
+		return nil, nil
+	}
+	return t.children(n)
+}

@@ -1,0 +1,87 @@
+package gitsource
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"offshoot.dev/offshoot/gitsource/internal/odb"
+)
+
+// DirFS serves a folder on disk as Files will serve it once committed: without .git, and with the same errors
+// for a symlink that leaves it, a submodule and an LFS pointer. It has no Digest.
+func DirFS(dir string) (fs.FS, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	return files{diskTree{root}}, nil
+}
+
+type diskTree struct{ dir *os.Root }
+
+func (diskTree) root() node { return node{mode: fs.ModeDir | 0o555, path: "."} }
+
+func (t diskTree) child(dir node, name string) (node, error) {
+	full := path.Join(dir.path, name)
+	stat, err := t.dir.Lstat(full)
+	if err != nil {
+		return node{}, withoutPath(err)
+	}
+	mode := stat.Mode()
+	if name == ".git" || mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 { // git holds no pipes, sockets or devices
+		return node{}, fs.ErrNotExist
+	}
+	if mode.IsDir() {
+		if _, err := t.dir.Lstat(path.Join(full, ".git")); err == nil {
+			mode = fs.ModeIrregular
+		}
+	}
+	return node{name: name, mode: mode}, nil
+}
+
+func (t diskTree) children(dir node) ([]node, error) {
+	entries, err := fs.ReadDir(t.dir.FS(), dir.path)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	var children []node
+	for _, entry := range entries {
+		if child, err := t.child(dir, entry.Name()); err == nil {
+			children = append(children, child)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return children, nil
+}
+
+func (t diskTree) content(file node) ([]byte, error) {
+	if file.mode&fs.ModeSymlink != 0 {
+		target, err := t.dir.Readlink(file.path)
+		return []byte(filepath.ToSlash(target)), withoutPath(err)
+	}
+	if size, err := t.size(file); err == nil && size > odb.MaxObjectSize {
+		return nil, odb.ErrTooLarge
+	}
+	content, err := t.dir.ReadFile(file.path)
+	return content, withoutPath(err)
+}
+
+func (t diskTree) size(file node) (int64, error) {
+	stat, err := t.dir.Lstat(file.path)
+	if err != nil {
+		return 0, withoutPath(err)
+	}
+	return stat.Size(), nil
+}
+
+// withoutPath keeps a name from appearing twice, since files adds the one that was asked for.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

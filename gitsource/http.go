@@ -1,0 +1,184 @@
+package gitsource
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"offshoot.dev/offshoot/gitsource/internal/loopback"
+)
+
+// httpTransport speaks smart HTTP, and keeps its connections open between polls.
+type httpTransport struct {
+	url URL
+
+	mu   sync.Mutex
+	ca   []byte
+	pool *http.Transport
+}
+
+func (t *httpTransport) connect(ctx context.Context, credentials Credentials, known *advertisement) (*session, error) {
+	origin, err := url.Parse(t.url.text)
+	if err != nil {
+		return nil, err
+	}
+	origin.User = nil
+	pool, err := t.poolTrusting(credentials.CA)
+	if err != nil {
+		return nil, err
+	}
+	credentials.Username = cmp.Or(credentials.Username, t.url.user, tokenUsername(t.url.host))
+	client := &http.Client{Transport: authenticator{pool, origin, credentials}}
+	if known == nil {
+		if known, err = getAdvertisement(ctx, client, origin); err != nil {
+			return nil, err
+		}
+	}
+	send := func(body []byte) (io.ReadCloser, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, known.base.JoinPath("git-upload-pack").String(), bytes.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		request.Header.Set("Content-Type", "application/x-git-upload-pack-request")
+		request.Header.Set("Accept", "application/x-git-upload-pack-result")
+		request.Header["Idempotency-Key"] = nil // not sent; lets net/http retry on a connection that the server had closed
+		response, err := exchange(client, request, "application/x-git-upload-pack-result")
+		if err != nil {
+			return nil, err
+		}
+		return response.Body, nil
+	}
+	return &session{advertisement: known, send: send, close: func() {}}, nil
+}
+
+// tokenUsername goes with a token that came alone. Most forges take any name.
+func tokenUsername(host string) string {
+	if host == "bitbucket.org" {
+		return "x-token-auth"
+	}
+	return "x-access-token"
+}
+
+func (t *httpTransport) poolTrusting(ca []byte) (*http.Transport, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.pool != nil && bytes.Equal(t.ca, ca) {
+		return t.pool, nil
+	}
+	pool := http.DefaultTransport.(*http.Transport).Clone()
+	pool.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second} // else a dead connection fails poll after poll
+	if len(ca) > 0 {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			return nil, err
+		}
+		if !roots.AppendCertsFromPEM(ca) {
+			return nil, errors.New("the Secret's ca.crt holds no PEM certificate")
+		}
+		pool.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	}
+	t.ca, t.pool = ca, pool
+	return pool, nil
+}
+
+func getAdvertisement(ctx context.Context, client *http.Client, origin *url.URL) (*advertisement, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, origin.JoinPath("info/refs").String()+"?service=git-upload-pack", nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Cache-Control", "no-cache")
+	response, err := exchange(client, request, "application/x-git-upload-pack-advertisement")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body := bufio.NewReaderSize(response.Body, 32<<10)
+	a, err := readAdvertisement(body)
+	if err != nil {
+		return nil, err
+	}
+	_, _ = body.Discard(512) // reaching the end lets the connection be used again
+	final := response.Request.URL
+	a.base = &url.URL{Scheme: final.Scheme, Host: final.Host, Path: strings.TrimSuffix(final.Path, "/info/refs")}
+	return a, nil
+}
+
+// exchange gives a response only if it is git's. Its errors quote neither the body nor a redirect's URL.
+func exchange(client *http.Client, request *http.Request, contentType string) (*http.Response, error) {
+	request.Header.Set("User-Agent", "git/2.0 (offshoot)") // some forges tell git from a browser by this prefix
+	response, err := client.Do(request)
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return nil, fmt.Errorf("%w; add the authority's certificate to the Secret as ca.crt", err)
+	} else if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), contentType) {
+		return response, nil
+	}
+	_ = response.Body.Close()
+	status := fmt.Sprintf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	switch response.StatusCode {
+	case http.StatusOK:
+		if strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
+			return nil, fmt.Errorf("got an HTML page: %w", errNotGit)
+		}
+		return nil, errNotGit
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNonAuthoritativeInfo: // the last is Azure DevOps' sign-in page
+		return nil, errors.New(status + "; give credentials that may read the repository, with --token-stdin or --secret")
+	case http.StatusNotFound:
+		return nil, errors.New(status + "; check the URL, and for a private repository the credentials")
+	case http.StatusBadRequest, http.StatusInternalServerError:
+		if request.Method == http.MethodPost {
+			return nil, fmt.Errorf("%w: %s", errRefused, status)
+		}
+	}
+	return nil, errors.New(status)
+}
+
+// authenticator adds credentials to each request, redirected ones included, that may carry them.
+type authenticator struct {
+	next        http.RoundTripper
+	origin      *url.URL
+	credentials Credentials
+}
+
+func (a authenticator) RoundTrip(request *http.Request) (*http.Response, error) {
+	c, target := a.credentials, request.URL
+	if target.Scheme == "http" && a.origin.Scheme == "https" && !c.Insecure {
+		return nil, errors.New("the server redirects from HTTPS to plain HTTP; fix the redirect, or allow it with --insecure")
+	}
+	if c.Password == "" && c.BearerToken == "" || !a.isOrigin(target) {
+		return a.next.RoundTrip(request)
+	}
+	if target.Scheme == "http" && !c.Insecure && !loopback.Is(target.Hostname()) {
+		return nil, errors.New("credentials would travel over plain HTTP; use an https:// URL, or allow it with --insecure")
+	}
+	request = request.Clone(request.Context())
+	if c.BearerToken != "" {
+		request.Header.Set("Authorization", "Bearer "+c.BearerToken)
+	} else {
+		request.SetBasicAuth(c.Username, c.Password)
+	}
+	return a.next.RoundTrip(request)
+}
+
+// isOrigin accepts the host and port that the credentials are for, and a move to that host's standard HTTPS.
+func (a authenticator) isOrigin(target *url.URL) bool {
+	port := func(u *url.URL) string { return cmp.Or(u.Port(), defaultPort(u.Scheme)) }
+	upgraded := a.origin.Scheme == "http" && target.Scheme == "https" && port(target) == defaultPort("https")
+	return strings.EqualFold(target.Hostname(), a.origin.Hostname()) && (port(target) == port(a.origin) || upgraded)
+}

@@ -1,0 +1,185 @@
+package gitsource
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"offshoot.dev/offshoot/gitsource/internal/odb"
+)
+
+// gitDir is where git keeps a local repository. The two folders differ in a linked worktree.
+type gitDir struct {
+	own    string // holds HEAD
+	common string // holds the objects, the other refs and the configuration
+}
+
+// openGitDir accepts a work tree or a bare repository, whose ".git" may be left out as git allows.
+func openGitDir(dir string) (gitDir, error) {
+	for _, candidate := range []string{filepath.Join(dir, ".git"), dir, dir + ".git"} {
+		if git, ok := gitDirAt(candidate); ok {
+			return git, nil
+		}
+	}
+	if _, err := os.ReadDir(dir); err != nil {
+		return gitDir{}, err
+	}
+	return gitDir{}, errors.New("not a git repository; give the repository's root, and any folder inside it with --path")
+}
+
+func gitDirAt(path string) (gitDir, bool) {
+	own := follow(path, "gitdir:", path)
+	git := gitDir{own: own, common: follow(filepath.Join(own, "commondir"), "", own)}
+	_, headErr := os.Stat(filepath.Join(git.own, "HEAD"))
+	_, objectsErr := os.Stat(filepath.Join(git.common, "objects"))
+	return git, headErr == nil && objectsErr == nil
+}
+
+// follow gives the folder that a pointer file names, or fallback if there is no such file.
+func follow(file, prefix, fallback string) string {
+	content, err := os.ReadFile(file)
+	target, ok := strings.CutPrefix(string(content), prefix)
+	if err != nil || !ok {
+		return fallback
+	}
+	return absolute(filepath.Dir(file), strings.TrimSpace(target))
+}
+
+func absolute(base, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(base, path)
+}
+
+func localObjects(dir string, m *memory) *odb.Folder {
+	return odb.NewFolder(func() (string, error) {
+		git, err := openGitDir(dir)
+		return filepath.Join(git.common, "objects"), err
+	}, m.bases)
+}
+
+func (g gitDir) config() (*config.Config, error) {
+	path := filepath.Join(g.common, "config")
+	content, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	settings := config.New()
+	if config.NewDecoder(bytes.NewReader(bytes.TrimPrefix(content, []byte("\uFEFF")))).Decode(settings) != nil {
+		return nil, fmt.Errorf("%s is malformed; git config --list shows where", path)
+	}
+	return settings, nil
+}
+
+func checkFormat(settings *config.Config) error {
+	extensions := settings.Section("extensions")
+	switch {
+	case extensions.Option("objectformat") == "sha256":
+		return errSHA256
+	case extensions.Option("refstorage") == "reftable":
+		return errors.New("refs in the reftable format are not supported; run git refs migrate --ref-format=files, or serve the repository over HTTP or SSH")
+	}
+	return nil
+}
+
+// symbolicRef gives the ref that the one in a file stands for, or "".
+func symbolicRef(file string) string {
+	content, _ := os.ReadFile(file) // an absent ref stands for nothing
+	if target, ok := strings.CutPrefix(string(content), "ref:"); ok {
+		return strings.TrimSpace(target)
+	}
+	return ""
+}
+
+// refs gives the refs under a prefix that ends in a slash, without it. Symbolic ones are left out.
+func (g gitDir) refs(prefix string) (map[string]Commit, error) {
+	// git packs a ref before it deletes the loose file, so in this order a ref that exists is never missed.
+	refs := map[string]Commit{}
+	loose := os.DirFS(filepath.Join(g.common, prefix))
+	err := fs.WalkDir(loose, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !strings.HasSuffix(name, ".lock") && !strings.HasPrefix(entry.Name(), ".") {
+			var content []byte
+			if content, err = fs.ReadFile(loose, name); err == nil && !bytes.HasPrefix(content, []byte("ref:")) {
+				if refs[name], err = ParseCommit(string(content)); err != nil {
+					return fmt.Errorf("%s%s is damaged; git fsck says more", prefix, name)
+				}
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return refs, g.eachPackedRef(func(ref string, commit Commit) {
+		if name, ok := strings.CutPrefix(ref, prefix); ok && refs[name] == "" {
+			refs[name] = commit
+		}
+	})
+}
+
+func (g gitDir) eachPackedRef(visit func(ref string, commit Commit)) error {
+	content, err := os.ReadFile(filepath.Join(g.common, "packed-refs"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for line := range strings.Lines(string(content)) {
+		if strings.HasPrefix(line, "#") || strings.HasPrefix(line, "^") {
+			continue
+		}
+		id, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
+		commit, err := ParseCommit(id)
+		if err != nil {
+			return errors.New("packed-refs is damaged; git fsck says more")
+		}
+		visit(ref, commit)
+	}
+	return nil
+}
+
+func listLocal(dir string) (Listing, error) {
+	git, err := openGitDir(dir)
+	if err != nil {
+		return Listing{}, err
+	}
+	settings, err := git.config()
+	if err != nil {
+		return Listing{}, err
+	}
+	if err := checkFormat(settings); err != nil {
+		return Listing{}, err
+	}
+	heads, err := git.refs(branchPrefix)
+	if err != nil || len(heads) == 0 {
+		return Listing{}, err
+	}
+	if settings.Section("core").Option("bare") == "true" {
+		return Listing{strings.TrimPrefix(symbolicRef(filepath.Join(git.common, "HEAD")), branchPrefix), heads}, nil
+	}
+	branch, err := git.workTreeDefault(settings, heads)
+	return Listing{branch, heads}, err
+}
+
+// workTreeDefault does not go by HEAD, which there is only the branch being worked on.
+func (g gitDir) workTreeDefault(settings *config.Config, heads map[string]Commit) (string, error) {
+	if chosen := settings.Section("init").Option("defaultBranch"); chosen != "" {
+		return chosen, nil
+	}
+	const origin = "refs/remotes/origin/"
+	cloned := strings.TrimPrefix(symbolicRef(filepath.Join(g.common, origin, "HEAD")), origin)
+	for _, branch := range []string{cloned, "main", "master", "trunk", "develop"} {
+		if heads[branch] != "" {
+			return branch, nil
+		}
+	}
+	return "", errors.New("cannot tell which branch is the default; run git config init.defaultBranch NAME in the repository")
+}

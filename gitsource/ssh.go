@@ -1,0 +1,152 @@
+package gitsource
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+	"github.com/skeema/knownhosts"
+	"golang.org/x/crypto/ssh"
+)
+
+const keyscanAdvice = "put the output of ssh-keyscan, once you have checked it, in the Secret under known_hosts"
+
+// sshTransport uses the given credentials only: no agent, and nothing from the home directory.
+type sshTransport struct {
+	url        URL
+	scratchDir string
+}
+
+func (t sshTransport) connect(ctx context.Context, credentials Credentials, _ *advertisement) (*session, error) {
+	address := net.JoinHostPort(t.url.host, cmp.Or(t.url.port, defaultPort("ssh")))
+	config, err := t.config(address, credentials)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	// The SSH library takes no context, but every step of it ends when the connection does.
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	hangUp := func() {
+		stop()
+		_ = conn.Close()
+	}
+	secured, channels, requests, err := ssh.NewClientConn(conn, address, config)
+	if err != nil {
+		hangUp()
+		if knownhosts.IsHostKeyChanged(err) {
+			return nil, fmt.Errorf("the host key of %s is not the one in known_hosts; if it was changed on purpose, %s", address, keyscanAdvice)
+		}
+		return nil, err
+	}
+	s, err := t.startUploadPack(ssh.NewClient(secured, channels, requests), hangUp)
+	if err != nil {
+		hangUp()
+	}
+	return s, err
+}
+
+func (t sshTransport) startUploadPack(client *ssh.Client, hangUp func()) (*session, error) {
+	command, err := client.NewSession()
+	if err != nil {
+		return nil, err
+	}
+	stdin, stdinErr := command.StdinPipe()
+	stdout, stdoutErr := command.StdoutPipe()
+	stderr, stderrErr := command.StderrPipe()
+	if err := errors.Join(stdinErr, stdoutErr, stderrErr); err != nil {
+		return nil, err
+	}
+	if err := command.Start("git-upload-pack '" + strings.ReplaceAll(t.url.path, "'", `'\''`) + "'"); err != nil {
+		return nil, err
+	}
+	output := bufio.NewReaderSize(stdout, 32<<10)
+	a, err := readAdvertisement(output)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		if said, _ := io.ReadAll(io.LimitReader(stderr, 1024)); len(said) > 0 {
+			return nil, fmt.Errorf("the server said: %s", excerpt(string(said)))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &session{
+		advertisement: a,
+		send: func(request []byte) (io.ReadCloser, error) {
+			_, _ = stdin.Write(request) // if the server has hung up, its reply says why
+			_ = stdin.Close()
+			return io.NopCloser(output), nil
+		},
+		close: func() {
+			_, _ = stdin.Write(pktline.FlushPkt) // after a listing, this says that nothing is wanted
+			hangUp()
+		},
+	}, nil
+}
+
+func (t sshTransport) config(address string, credentials Credentials) (*ssh.ClientConfig, error) {
+	login, err := sshLogin(credentials)
+	if err != nil {
+		return nil, err
+	}
+	hosts, err := t.parseKnownHosts(credentials.KnownHosts)
+	if err != nil {
+		return nil, fmt.Errorf("read known_hosts: %w", err)
+	}
+	// Left to choose, the server may offer a type of key that is not listed.
+	algorithms := hosts.HostKeyAlgorithms(address)
+	if len(algorithms) == 0 {
+		return nil, fmt.Errorf("no host key is known for %s; %s", knownhosts.Normalize(address), keyscanAdvice)
+	}
+	return &ssh.ClientConfig{
+		User: cmp.Or(t.url.user, credentials.Username, "git"), Auth: []ssh.AuthMethod{login},
+		HostKeyCallback: hosts.HostKeyCallback(), HostKeyAlgorithms: algorithms,
+	}, nil
+}
+
+// parseKnownHosts goes through a file, as the library reads nothing else. The cache may be the only place to write one.
+func (t sshTransport) parseKnownHosts(content []byte) (*knownhosts.HostKeyDB, error) {
+	if err := os.MkdirAll(t.scratchDir, 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp(t.scratchDir, "known_hosts")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return nil, err
+	}
+	hosts, err := knownhosts.NewDB(file.Name())
+	if err != nil {
+		return nil, errors.New(strings.ReplaceAll(err.Error(), file.Name()+":", "line "))
+	}
+	return hosts, nil
+}
+
+func sshLogin(credentials Credentials) (ssh.AuthMethod, error) {
+	if len(credentials.Identity) == 0 {
+		// The password is not offered instead: it is usually the forge's token.
+		return nil, errors.New("SSH needs a private key; put it in the Secret under identity, and name the Secret with --secret")
+	}
+	key, err := ssh.ParsePrivateKey(credentials.Identity)
+	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
+		if key, err = ssh.ParsePrivateKeyWithPassphrase(credentials.Identity, []byte(credentials.Password)); err != nil {
+			return nil, errors.New("the Secret's identity is encrypted; put its passphrase under password")
+		}
+	}
+	if err != nil {
+		return nil, errors.New("the Secret's identity is not a private key in OpenSSH or PEM format")
+	}
+	return ssh.PublicKeys(key), nil
+}
