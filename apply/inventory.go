@@ -1,0 +1,49 @@
+package apply
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Inventory is the sorted list of objects that may have been made for an owner.
+// Store it before the apply, so that a crash leaves no orphan.
+type Inventory []Entry
+
+// Entry is one object of an Inventory.
+type Entry struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	Keep       bool   `json:"keep,omitempty"`
+	Linger     bool   `json:"linger,omitempty"`
+}
+
+// Ref names the entry's object.
+func (e Entry) Ref() Ref { return Ref{e.gvk().Group, e.Kind, e.Name} }
+
+func (e Entry) gvk() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(e.APIVersion, e.Kind)
+}
+
+// With returns the inventory with the waves' objects added.
+func (inv Inventory) With(waves []Wave) Inventory {
+	entries := make(map[Ref]Entry, len(inv))
+	for _, e := range inv {
+		entries[e.Ref()] = e
+	}
+	for _, wave := range waves {
+		for _, o := range wave.Objects {
+			entries[o.Ref()] = Entry{o.GetAPIVersion(), o.GetKind(), o.GetName(), o.Keep, o.Linger}
+		}
+	}
+	union := slices.Grow(Inventory(nil), len(entries))
+	for _, ref := range slices.SortedFunc(maps.Keys(entries), Ref.compare) {
+		union = append(union, entries[ref])
+	}
+	return union
+}
+
+// Equal says whether two inventories hold the same entries.
+func (inv Inventory) Equal(other Inventory) bool { return slices.Equal(inv, other) }

@@ -1,0 +1,131 @@
+package apply
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Receipts hold what only the apply can know about each object. They say nothing
+// of a Secret's content. The zero value is empty.
+type Receipts struct{ byRef map[refDigest]receipt }
+
+type (
+	refDigest [6]byte
+	digest    [4]byte
+)
+
+func sum(parts ...string) []byte {
+	s := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return s[:]
+}
+
+func digestOf(parts ...string) digest { return digest(sum(parts...)) }
+
+func (r Ref) digest() refDigest { return refDigest(sum(r.Group, r.Kind, r.Name)) }
+
+// outcome is how a Job or Pod ended.
+type outcome uint8
+
+const (
+	unfinished outcome = iota
+	succeeded
+	failed
+)
+
+type receipt struct {
+	uid, fingerprint digest
+	extra
+	// warning is Pod Security's objection to the workload's pods.
+	warning string
+}
+
+// extra is the part of a receipt that most objects lack.
+type extra struct {
+	// Run identifies the run of a Job or Pod, and Retry is the request's when it failed.
+	Run     contentDigest
+	Outcome outcome
+	Retry   digest
+	// Refused identifies the attempt at a Role or binding that was beyond our rights.
+	Refused digest
+	// Unreferenced is since when, in Unix seconds, nothing has read a lingering Secret.
+	Unreferenced int64
+}
+
+const (
+	receiptsFormat = 1
+	hasExtra       = 1 << 0
+	hasWarning     = 1 << 1
+)
+
+// Encode returns the receipts as text, some 20 bytes an object. Equal receipts give equal text.
+func (r Receipts) Encode() string {
+	if len(r.byRef) == 0 {
+		return ""
+	}
+	out := []byte{receiptsFormat}
+	for _, ref := range slices.SortedFunc(maps.Keys(r.byRef), func(a, b refDigest) int { return bytes.Compare(a[:], b[:]) }) {
+		rc := r.byRef[ref]
+		out = append(append(append(out, ref[:]...), rc.uid[:]...), rc.fingerprint[:]...)
+		flags := len(out)
+		out = append(out, 0)
+		if rc.extra != (extra{}) {
+			out[flags] |= hasExtra
+			out, _ = binary.Append(out, binary.BigEndian, rc.extra) // Fails only for a type of no fixed size.
+		}
+		if rc.warning != "" {
+			out[flags] |= hasWarning
+			out = append(binary.AppendUvarint(out, uint64(len(rc.warning))), rc.warning...)
+		}
+	}
+	return base64.RawURLEncoding.EncodeToString(out)
+}
+
+// DecodeReceipts reads what Encode wrote. With an error it returns empty
+// receipts, which are safe to use.
+func DecodeReceipts(text string) (Receipts, error) {
+	if text == "" {
+		return Receipts{}, nil
+	}
+	damaged := errors.New("the receipts are damaged, or from another version")
+	data, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || len(data) == 0 || data[0] != receiptsFormat {
+		return Receipts{}, damaged
+	}
+	byRef := map[refDigest]receipt{}
+	for in := bytes.NewBuffer(data[1:]); in.Len() > 0; {
+		ref, rc, ok := readReceipt(in)
+		if !ok {
+			return Receipts{}, damaged
+		}
+		byRef[ref] = rc
+	}
+	return Receipts{byRef}, nil
+}
+
+func readReceipt(in *bytes.Buffer) (ref refDigest, rc receipt, ok bool) {
+	const size = len(ref) + len(rc.uid) + len(rc.fingerprint) + 1
+	if in.Len() < size {
+		return ref, rc, false
+	}
+	ref = refDigest(in.Next(len(ref)))
+	rc.uid = digest(in.Next(len(rc.uid)))
+	rc.fingerprint = digest(in.Next(len(rc.fingerprint)))
+	flags := in.Next(1)[0]
+	if flags&hasExtra != 0 && binary.Read(in, binary.BigEndian, &rc.extra) != nil {
+		return ref, rc, false
+	}
+	if flags&hasWarning != 0 {
+		n, err := binary.ReadUvarint(in)
+		if err != nil || n > uint64(in.Len()) {
+			return ref, rc, false
+		}
+		rc.warning = string(in.Next(int(n)))
+	}
+	return ref, rc, true
+}

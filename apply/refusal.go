@@ -1,0 +1,110 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// fault is a refusal in our own words, which no retry will cure.
+type fault string
+
+func (f fault) Error() string { return string(f) }
+
+func forbiddenFor(err error, phrase string) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), phrase)
+}
+
+func lacksAccess(err error) bool { return forbiddenFor(err, " in API group ") }
+func lacksServiceAccount(err error) bool {
+	return forbiddenFor(err, "error looking up service account")
+}
+func exceedsQuota(err error) bool { return forbiddenFor(err, "exceeded quota") }
+func escalates(err error) bool    { return forbiddenFor(err, "attempting to grant RBAC permissions") }
+
+func causes(err error) []metav1.StatusCause {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) || status.Status().Details == nil {
+		return nil
+	}
+	return status.Status().Details.Causes
+}
+
+// blames says whether err finds one of the fields invalid.
+func blames(err error, fields ...string) bool {
+	return apierrors.IsInvalid(err) && slices.ContainsFunc(causes(err), func(c metav1.StatusCause) bool {
+		return slices.Contains(fields, c.Field)
+	})
+}
+
+// reject puts an error into the user's terms. It is the only way from the API
+// server's words to the caller.
+func reject(ref Ref, err error) Rejection {
+	var (
+		own    fault
+		status apierrors.APIStatus
+	)
+	switch {
+	case errors.As(err, &own):
+		return Rejection{ref, own.Error(), false}
+	case meta.IsNoMatchError(err):
+		return Rejection{ref, fmt.Sprintf("%v; correct its apiVersion and kind, or install their CustomResourceDefinition", err), true}
+	case lacksAccess(err):
+		return Rejection{ref, fmt.Sprintf("the application may not manage %s objects here; an administrator can extend its role", ref.groupKind()), true}
+	case !errors.As(err, &status):
+		return Rejection{ref, err.Error(), true}
+	}
+	st := status.Status()
+	if _, mismatch, ok := strings.Cut(st.Message, "failed to create typed patch object"); ok {
+		return Rejection{ref, schemaMismatch(ref, mismatch), false}
+	}
+	transient := !slices.Contains([]int32{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge}, st.Code)
+	switch {
+	case ref.is("Secret"):
+		return Rejection{ref, secretRefusal(err, st), transient}
+	case forbiddenFor(err, "violates PodSecurity"):
+		return Rejection{ref, creationTrouble(st.Message).reason, transient}
+	}
+	return Rejection{ref, st.Message, transient}
+}
+
+// schemaMismatch rewords the server's list of fields that do not fit the kind.
+func schemaMismatch(ref Ref, text string) string {
+	_, text, _ = strings.Cut(text, "): ")
+	var problems []string
+	for line := range strings.Lines(strings.TrimPrefix(text, "errors:")) {
+		line = strings.TrimPrefix(strings.TrimSpace(line), ".")
+		if field, ok := strings.CutSuffix(line, ": field not declared in schema"); ok {
+			problems = append(problems, fmt.Sprintf("unknown field %s; check its spelling and indentation", field))
+		} else if line != "" && !ref.is("Secret") {
+			problem, _, _ := strings.Cut(line, ", got &") // What follows is a dump of Go values.
+			problems = append(problems, problem)
+		}
+	}
+	if len(problems) == 0 {
+		return "a field has the wrong type"
+	}
+	slices.Sort(problems)
+	return strings.Join(problems, "; ")
+}
+
+// secretRefusal keeps none of the server's prose, which may quote a value in any
+// encoding: only the fields that it blames.
+func secretRefusal(err error, st metav1.Status) string {
+	if exceedsQuota(err) {
+		return "the namespace's quota allows no more Secrets"
+	}
+	message := fmt.Sprintf("the API server refused it (%d %s)", st.Code, http.StatusText(int(st.Code)))
+	for _, c := range causes(err) {
+		if c.Field != "" {
+			message += fmt.Sprintf("; %s: %s", c.Field, strings.TrimPrefix(string(c.Type), "FieldValue"))
+		}
+	}
+	return message + "; its own message is withheld, as it may quote the Secret"
+}

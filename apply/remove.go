@@ -1,0 +1,122 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// unwatchedRecheck is how soon to look again at a blocker that no watch reports on.
+const unwatchedRecheck = 10 * time.Second
+
+// Remove deletes the inventory's objects with their dependents, and returns
+// without waiting; call it until nothing remains. Keep objects stay unless purge
+// is set, which also takes every claim and Secret that carries the owner's
+// labels. Secrets go only once the claims have, so that data never outlives its
+// password. With an error, Remaining is never empty.
+func (a *Applier) Remove(ctx context.Context, o Owner, inv Inventory, purge bool) (Removal, error) {
+	if err := a.check(o); err != nil {
+		return Removal{Remaining: []Skip{{Ref{Kind: "Environment", Name: o.Environment}, err.Error()}}}, err
+	}
+	m := a.turn(o)
+	defer m.Unlock()
+	if m.absent == nil {
+		m.absent = map[Ref]bool{}
+	}
+	r := &removal{session: a.session(o, false), memory: m, purge: purge}
+
+	var others, claims, secrets []*leftover
+	for _, e := range inv {
+		switch ref := e.Ref(); {
+		case e.Keep && !purge || m.absent[ref]:
+		case ref.is(claimKind):
+			claims = append(claims, &leftover{Entry: e})
+		case ref.is("Secret"):
+			secrets = append(secrets, &leftover{Entry: e})
+		default:
+			others = append(others, &leftover{Entry: e})
+		}
+	}
+	r.remove(ctx, r.locateAll(ctx, others))
+	// A StatefulSet that could not be deleted would make its claims again.
+	if len(r.errs) == 0 && r.remove(ctx, r.withLabelled(ctx, claims, builtin(claimKind))) && len(r.errs) == 0 {
+		r.remove(ctx, r.withLabelled(ctx, secrets, builtin("Secret")))
+	}
+	return r.Removal, errors.Join(r.errs...)
+}
+
+// removal is the state of one Remove.
+type removal struct {
+	*session
+	Removal
+	memory *memory
+	purge  bool
+	errs   []error
+}
+
+func (r *removal) locateAll(ctx context.Context, objects []*leftover) []*leftover {
+	sideBySide(objects, r.options.Concurrency, func(o *leftover) { r.locate(ctx, o, r.memory.receipts[o.Ref().digest()]) })
+	return objects
+}
+
+// withLabelled locates the objects and, in a purge, adds the others of their kind
+// that carry the owner's labels. It lists them afresh, since a watch may not yet
+// show a claim that a StatefulSet made in its last moment.
+func (r *removal) withLabelled(ctx context.Context, objects []*leftover, k kind) []*leftover {
+	objects = r.locateAll(ctx, objects)
+	if !r.purge {
+		return objects
+	}
+	// Without the watch, a blocker gets a Recheck instead.
+	_ = r.watches.ready(ctx, r.owner, k)
+	labelled, err := r.list(ctx, k)
+	if lacksAccess(err) { // The namespace may be gone, and our binding with it.
+		labelled = r.store.ownedBy(r.owner.key(), k.Kind)
+	} else if err != nil {
+		r.fail(Ref{Kind: k.Kind, Name: "*"}, err)
+	}
+	known := map[string]bool{}
+	for _, o := range objects {
+		known[o.Name] = o.live != nil
+	}
+	for _, l := range labelled {
+		if !known[l.Name] && r.owns(l, receipt{}) {
+			objects = append(objects, &leftover{Entry: Entry{APIVersion: k.Version, Kind: k.Kind, Name: l.Name}, kind: k, live: l})
+		}
+	}
+	return objects
+}
+
+// remove deletes located objects. It says whether all of them are gone.
+func (r *removal) remove(ctx context.Context, objects []*leftover) bool {
+	remaining := len(r.Remaining)
+	r.deleteAll(ctx, slices.DeleteFunc(slices.Clone(objects), func(o *leftover) bool { return o.err != nil || o.live == nil }))
+	// A copy, since the last Result shares the map.
+	receipts := map[refDigest]receipt{}
+	maps.Copy(receipts, r.memory.receipts)
+	for _, o := range objects {
+		switch ref := o.Ref(); {
+		case o.err != nil:
+			r.fail(ref, o.err)
+		case o.live == nil:
+			r.memory.absent[ref] = true
+			delete(receipts, ref.digest())
+		default:
+			r.Remaining = append(r.Remaining, Skip{ref, o.live.heldBy()})
+			if !r.watches.running(r.owner, o.kind).selects(o.live) || !o.live.managed && !ref.is(claimKind) {
+				r.Recheck = unwatchedRecheck
+			}
+		}
+	}
+	r.memory.receipts = receipts
+	return len(r.Remaining) == remaining
+}
+
+func (r *removal) fail(ref Ref, err error) {
+	message := reject(ref, err).Message
+	r.Remaining = append(r.Remaining, Skip{ref, message})
+	r.errs = append(r.errs, fmt.Errorf("remove %s: %s", ref, message))
+}

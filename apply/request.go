@@ -1,0 +1,172 @@
+package apply
+
+import (
+	"cmp"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// The labels that say whose an object is.
+const (
+	ApplicationLabel = "offshoot.dev/application"
+	EnvironmentLabel = "offshoot.dev/environment"
+	ShardLabel       = "offshoot.dev/shard"
+)
+
+// FieldManager is our name in an object's managedFields.
+const FieldManager = "offshoot"
+
+// Owner is the environment that a set of objects belongs to.
+type Owner struct {
+	Application, Environment, Shard string
+	// Namespace receives every object.
+	Namespace string
+	// User is impersonated for every write.
+	User string
+}
+
+type ownerKey struct{ namespace, application, environment string }
+
+func (o Owner) key() ownerKey { return ownerKey{o.Namespace, o.Application, o.Environment} }
+
+// Object is something to apply.
+type Object struct {
+	*unstructured.Unstructured
+	// Keep objects are never pruned, only reported as left over.
+	Keep bool
+	// Editable objects are applied when missing or changed; others' edits are not drift.
+	Editable bool
+	// Linger marks a Secret that is pruned only an hour after the last pod,
+	// revision or workload has stopped referring to it.
+	Linger bool
+	// Run, if set on a Job or Pod, decides in place of its spec whether it runs again.
+	Run string
+}
+
+// Ref names the object.
+func (o Object) Ref() Ref {
+	gvk := o.GroupVersionKind()
+	return Ref{gvk.Group, gvk.Kind, o.GetName()}
+}
+
+// Wave is a set of objects that are applied together.
+type Wave struct {
+	Objects []Object
+	// Await holds back changes in later waves until these workloads are ready
+	// and these Jobs complete.
+	Await bool
+}
+
+// Ref names an object in its owner's namespace.
+type Ref struct {
+	Group string `json:"group,omitempty"`
+	Kind  string `json:"kind"`
+	Name  string `json:"name"`
+}
+
+// String returns the form "Deployment/web".
+func (r Ref) String() string { return r.Kind + "/" + r.Name }
+
+func (r Ref) groupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+
+func (r Ref) compare(o Ref) int {
+	return cmp.Or(cmp.Compare(r.Kind, o.Kind), cmp.Compare(r.Name, o.Name), cmp.Compare(r.Group, o.Group))
+}
+
+// Request is the state that Sync should bring about.
+type Request struct {
+	Owner Owner
+	Waves []Wave
+	// Inventory and Receipts come from the last Result.
+	Inventory Inventory
+	Receipts  Receipts
+	// Prune is false while the caller has more objects to come.
+	Prune bool
+	// Urgent requests go ahead of others that wait for the concurrency limit.
+	Urgent bool
+	// Retry runs a failed Job again, and tries a skipped Role again, when it
+	// differs from its value at the time.
+	Retry string
+}
+
+// Result is what Sync did and found. Its lists have a stable order.
+type Result struct {
+	Inventory Inventory
+	Receipts  Receipts
+	Changes   []Change
+	// Rejected objects do not stop the rest of their wave, but nothing is pruned.
+	Rejected []Rejection
+	// Skipped objects are beyond an application's rights: cluster-scoped ones,
+	// and Roles and bindings that grant more than it holds.
+	Skipped []Skip
+	Notes   []Skip
+	// LeftOver lists Keep objects, and claims from templates, that nothing declares any more.
+	LeftOver []Ref
+	// Complete says that every object of every wave is applied or skipped.
+	Complete bool
+	// Health covers workloads, claims and whatever else is not ready.
+	Health []Health
+	// Recheck, if not zero, is when to call again though nothing has changed.
+	Recheck time.Duration
+}
+
+// Action is what was done to an object.
+type Action string
+
+// The actions.
+const (
+	Created   Action = "created"
+	Updated   Action = "updated"
+	Repaired  Action = "repaired"
+	Recreated Action = "recreated"
+	Deleted   Action = "deleted"
+)
+
+// Change is one write.
+type Change struct {
+	Ref
+	Action Action
+}
+
+// Rejection is an object that could not be applied or pruned.
+type Rejection struct {
+	Ref
+	Message string
+	// Transient says that the same object may be accepted later.
+	Transient bool
+}
+
+// Skip is an object with a reason.
+type Skip struct {
+	Ref
+	Reason string
+}
+
+// State is how far an object is from serving.
+type State string
+
+// The states. Failed is not final: it clears when its cause does.
+const (
+	Ready       State = "Ready"
+	Progressing State = "Progressing"
+	Failed      State = "Failed"
+)
+
+// Health is an object's state. Reason holds no counter or time, so it changes
+// only when the cause does.
+type Health struct {
+	Ref
+	State          State
+	Reason         string
+	Ready, Desired int
+}
+
+// Removal is what a call of Remove left.
+type Removal struct {
+	// Remaining names each object that is still there, and what holds it.
+	Remaining []Skip
+	// Recheck, if not zero, is when to call again, since no watch will tell.
+	Recheck time.Duration
+}
