@@ -1,0 +1,188 @@
+package api
+
+import (
+	"github.com/fluxcd/pkg/apis/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"offshoot.dev/offshoot/render/model"
+)
+
+// Application is one repository and path whose branches get previews.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=offshoot
+// +kubebuilder:printcolumn:name="URL",type=string,JSONPath=`.spec.url`
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,22}[a-z0-9])?$')",message="the name must be a DNS label of at most 24 characters"
+type Application struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:default={}
+	// +optional
+	Spec ApplicationSpec `json:"spec"`
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status ApplicationStatus `json:"status,omitzero"`
+}
+
+// ApplicationList is a list of Applications.
+//
+// +kubebuilder:object:root=true
+type ApplicationList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Application `json:"items"`
+}
+
+// PreviewPolicy says what gets a preview.
+//
+// +kubebuilder:validation:Enum=branches;pull-requests;manual
+type PreviewPolicy string
+
+// The values of spec.previews.
+const (
+	PreviewBranches     PreviewPolicy = "branches"
+	PreviewPullRequests PreviewPolicy = "pull-requests"
+	PreviewManual       PreviewPolicy = "manual"
+)
+
+// RestartPolicy says whether a push that changes only variables replaces pods.
+//
+// +kubebuilder:validation:Enum=on-push;on-request
+type RestartPolicy string
+
+// The values of spec.restart.
+const (
+	RestartOnPush    RestartPolicy = "on-push"
+	RestartOnRequest RestartPolicy = "on-request"
+)
+
+// WebhookSecretKey is the key of an Application's Secret that webhooks are signed with.
+const WebhookSecretKey = "webhookSecret"
+
+// ApplicationSpec holds the settings of "offshoot connect".
+//
+// +kubebuilder:validation:XValidation:rule="self.mode != 'shared' || (has(self.baseline) && self.baseline) || has(self.baselineNamespace)",message="shared mode needs a baseline: add --baseline, or --baseline-namespace if something else deploys it"
+// +kubebuilder:validation:XValidation:rule="has(self.url) == has(oldSelf.url)",message="an application cannot gain or lose its repository: disconnect it first"
+type ApplicationSpec struct {
+	// The repository: HTTP(S), SSH or a local path. With none, environments come from "offshoot apply".
+	// +kubebuilder:validation:MinLength=1
+	URL string `json:"url,omitempty"`
+	// The application's folder in the repository. Empty means the root.
+	Path string `json:"path,omitempty"`
+	// A Secret beside this resource with the git and forge credentials, and webhookSecret.
+	SecretRef *meta.LocalObjectReference `json:"secretRef,omitempty"`
+	// Lets credentials travel over plain HTTP to hosts other than loopback.
+	Insecure bool `json:"insecure,omitempty"`
+	// The kind of forge. It is known by host for github.com, gitlab.com and codeberg.org.
+	// +kubebuilder:validation:Enum=github;gitlab;gitea
+	Forge string `json:"forge,omitempty"`
+	// The forge's address, when it does not follow from the repository's.
+	ForgeURL string `json:"forgeURL,omitempty"`
+	// How often the repository is listed.
+	// +kubebuilder:default="15s"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('100ms')",message="must be a duration of at least 100ms, such as 15s"
+	Interval *metav1.Duration `json:"interval,omitempty"`
+
+	// Whether a preview copies everything (full) or only what changed (shared).
+	// +kubebuilder:default=full
+	// +kubebuilder:validation:Enum=full;shared
+	Mode model.Mode `json:"mode,omitempty"`
+	// What gets a preview: branches, pull-requests, or manual for "offshoot up" only.
+	// +kubebuilder:default=branches
+	Previews PreviewPolicy `json:"previews,omitempty"`
+	// Globs, one of which a branch must match. A * also matches slashes.
+	Branches []string `json:"branches,omitempty"`
+	// Globs for branches that get no preview.
+	ExcludeBranches []string `json:"excludeBranches,omitempty"`
+	// Labels that a pull request must all have.
+	Labels []string `json:"labels,omitempty"`
+	// Gives draft pull requests no preview.
+	SkipDrafts bool `json:"skipDrafts,omitempty"`
+	// A branch gets a preview once it differs from its merge base under one of these paths.
+	OnlyPaths []string `json:"onlyPaths,omitempty"`
+	// How many previews are awake at once. More wait, newest first.
+	// +kubebuilder:default=25
+	// +kubebuilder:validation:Minimum=1
+	MaxPreviews int32 `json:"maxPreviews,omitempty"`
+	// How long a preview stays awake without a push or "offshoot up". 0s means for ever.
+	// +kubebuilder:default="168h"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration, such as 168h"
+	SleepAfter *metav1.Duration `json:"sleepAfter,omitempty"`
+
+	// Also deploys the default branch, as declared.
+	Baseline bool `json:"baseline,omitempty"`
+	// Where the baseline lives, whoever deploys it. By default the default branch's files say.
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`
+	BaselineNamespace string `json:"baselineNamespace,omitempty"`
+	// The Pod Security level that the namespaces made for this application enforce.
+	// +kubebuilder:default=baseline
+	// +kubebuilder:validation:Enum=privileged;baseline;restricted
+	PodSecurity string `json:"podSecurity,omitempty"`
+	// A pull secret beside this resource, for image checks, chart dependencies and the previews' pods.
+	RegistrySecret string `json:"registrySecret,omitempty"`
+
+	// The domain that previews are served under: by http for localhost, else by https.
+	// +kubebuilder:default=localhost
+	// +kubebuilder:validation:MaxLength=189
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	Domain string `json:"domain,omitempty"`
+	// A Secret with a wildcard certificate for the domain.
+	TLSSecret string `json:"tlsSecret,omitempty"`
+	// The class of the previews' Ingresses.
+	IngressClass string `json:"ingressClass,omitempty"`
+	// Annotations for the previews' Ingresses.
+	IngressAnnotations map[string]string `json:"ingressAnnotations,omitempty"`
+
+	// Helm values files in the repository.
+	Values []string `json:"values,omitempty"`
+	// Further Helm values files, for previews only.
+	PreviewValues []string `json:"previewValues,omitempty"`
+	// Globs for the Secrets of the baseline's namespace that previews get a copy of.
+	CopySecrets []string `json:"copySecrets,omitempty"`
+	// Globs for the ConfigMaps of the baseline's namespace that previews get a copy of.
+	CopyConfigMaps []string `json:"copyConfigMaps,omitempty"`
+	// With on-request, a push that changes only variables waits for a restart.
+	// +kubebuilder:default=on-push
+	Restart RestartPolicy `json:"restart,omitempty"`
+
+	// Stops polling, applying and drift repair for all of the application's environments.
+	Suspend bool `json:"suspend,omitempty"`
+}
+
+// ApplicationStatus is what the last poll found.
+type ApplicationStatus struct {
+	meta.ReconcileRequestStatus `json:",inline"`
+
+	// The generation that this status describes.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Ready, Reconciling and Stalled.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// The repository's default branch.
+	DefaultBranch string `json:"defaultBranch,omitempty"`
+	// The default branch's commit, when the baseline is deployed from it.
+	BaselineCommit string `json:"baselineCommit,omitempty"`
+	// Where the baseline lives. It is fixed once chosen.
+	BaselineNamespace string `json:"baselineNamespace,omitempty"`
+	// Digests of the branches that were already too old for a preview at the first poll.
+	Dormant []string `json:"dormant,omitempty"`
+	// Pull requests that are still to be told that their preview is gone.
+	Farewells []Farewell `json:"farewells,omitempty"`
+}
+
+// Farewell is the last word to a pull request.
+type Farewell struct {
+	// The pull request's number.
+	Number int `json:"number"`
+	// Why its preview went.
+	Reason string `json:"reason"`
+}

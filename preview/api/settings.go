@@ -1,0 +1,121 @@
+package api
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"offshoot.dev/offshoot/render/model"
+)
+
+// DefaultEnvironment is the environment of a kipper.yaml that names none.
+const DefaultEnvironment = "default"
+
+// ResourceName names the Environment resource of an application's environment.
+func ResourceName(application, environment string) string { return application + "." + environment }
+
+// NewEnvironment returns an empty Environment of the application, with the labels and finalizer that it needs.
+func (a *Application) NewEnvironment(name string) *Environment {
+	labels := map[string]string{model.ApplicationLabel: a.Name}
+	if shard := a.Labels[ShardLabel]; shard != "" {
+		labels[ShardLabel] = shard
+	}
+	return &Environment{ObjectMeta: metav1.ObjectMeta{
+		Namespace: a.Namespace, Name: ResourceName(a.Name, name), Labels: labels, Finalizers: []string{Finalizer},
+	}}
+}
+
+// HasRepository is false for an application whose environments come from "offshoot apply".
+func (a *Application) HasRepository() bool { return a.Spec.URL != "" }
+
+// IsPreview is false for the baseline, and for the environments of an application with no repository.
+func (a *Application) IsPreview(e *Environment) bool {
+	return a.HasRepository() && e.ShortName() != model.Baseline
+}
+
+// Settings returns what the two resources say about rendering an environment.
+func (a *Application) Settings(e *Environment) model.Settings {
+	s := model.Settings{
+		Application:         a.Name,
+		Environment:         e.ShortName(),
+		Branch:              e.Spec.Branch,
+		Commit:              e.Spec.Commit,
+		Mode:                cmp.Or(a.Spec.Mode, model.ModeFull),
+		BaselineNamespace:   a.Status.BaselineNamespace,
+		ControllerNamespace: a.Namespace,
+		ClusterDomain:       model.DefaultClusterDomain,
+		Domain:              cmp.Or(a.Spec.Domain, model.DefaultDomain),
+		TLSSecret:           a.Spec.TLSSecret,
+		IngressClass:        a.Spec.IngressClass,
+		IngressAnnotations:  a.Spec.IngressAnnotations,
+		RegistrySecret:      a.Spec.RegistrySecret,
+		CopySecrets:         a.Spec.CopySecrets,
+		CopyConfigMaps:      a.Spec.CopyConfigMaps,
+		Restarts:            e.Spec.Restarts,
+		Release:             e.Spec.Release,
+		RestartOnRequest:    a.Spec.Restart == RestartOnRequest || !a.HasRepository(),
+		Asleep:              a.IsPreview(e) && (e.Spec.Standing == Asleep || e.Spec.Standing == Queued),
+	}
+	for _, v := range e.Spec.Variables {
+		s.Hand = append(s.Hand, model.HandValue(v))
+	}
+	for _, l := range e.Spec.Links {
+		s.HandLinks = append(s.HandLinks, model.HandLink(l))
+	}
+	if !a.IsPreview(e) {
+		s.Mode = model.ModeBaseline
+	}
+	if !a.HasRepository() {
+		s.BaselineNamespace = strings.TrimSuffix(a.Name+"-"+s.Environment, "-"+DefaultEnvironment)
+	}
+	return s
+}
+
+// Application returns the name of the environment's application.
+func (e *Environment) Application() string {
+	application, _, _ := strings.Cut(e.Name, ".")
+	return application
+}
+
+// ShortName returns the environment's name within its application.
+func (e *Environment) ShortName() string {
+	_, name, _ := strings.Cut(e.Name, ".")
+	return name
+}
+
+// RequestPending reports whether the controller has yet to act on the latest request.
+func (e *Environment) RequestPending() bool {
+	return e.Spec.Request != nil && e.Spec.Request.ID != e.Spec.Handled
+}
+
+// Observed reports whether the status describes the present spec.
+func (e *Environment) Observed() bool {
+	return e.Status.ObservedGeneration == e.Generation && !e.RequestPending()
+}
+
+// Message says why the environment is in its state.
+func (e *Environment) Message() string { return readyMessage(e.Status.Conditions) }
+
+// Message says how the last poll went.
+func (a *Application) Message() string { return readyMessage(a.Status.Conditions) }
+
+func readyMessage(conditions []metav1.Condition) string {
+	if ready := apimeta.FindStatusCondition(conditions, meta.ReadyCondition); ready != nil {
+		return ready.Message
+	}
+	return ""
+}
+
+// RestartToApply lists the workloads whose pods run with other values than those saved.
+func (e *Environment) RestartToApply() []model.WorkloadID {
+	var ids []model.WorkloadID
+	for _, w := range e.Status.Workloads {
+		if w.RestartToApply {
+			ids = append(ids, w.ID)
+		}
+	}
+	return ids
+}

@@ -1,0 +1,358 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: applications.offshoot.dev
+spec:
+  group: offshoot.dev
+  names:
+    categories:
+    - offshoot
+    kind: Application
+    listKind: ApplicationList
+    plural: applications
+    singular: application
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.url
+      name: URL
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Application is one repository and path whose branches get previews.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: ApplicationSpec holds the settings of "offshoot connect".
+            properties:
+              baseline:
+                description: Also deploys the default branch, as declared.
+                type: boolean
+              baselineNamespace:
+                description: Where the baseline lives, whoever deploys it. By default
+                  the default branch's files say.
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                type: string
+              branches:
+                description: Globs, one of which a branch must match. A * also matches
+                  slashes.
+                items:
+                  type: string
+                type: array
+              copyConfigMaps:
+                description: Globs for the ConfigMaps of the baseline's namespace
+                  that previews get a copy of.
+                items:
+                  type: string
+                type: array
+              copySecrets:
+                description: Globs for the Secrets of the baseline's namespace that
+                  previews get a copy of.
+                items:
+                  type: string
+                type: array
+              domain:
+                default: localhost
+                description: 'The domain that previews are served under: by http for
+                  localhost, else by https.'
+                maxLength: 189
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              excludeBranches:
+                description: Globs for branches that get no preview.
+                items:
+                  type: string
+                type: array
+              forge:
+                description: The kind of forge. It is known by host for github.com,
+                  gitlab.com and codeberg.org.
+                enum:
+                - github
+                - gitlab
+                - gitea
+                type: string
+              forgeURL:
+                description: The forge's address, when it does not follow from the
+                  repository's.
+                type: string
+              ingressAnnotations:
+                additionalProperties:
+                  type: string
+                description: Annotations for the previews' Ingresses.
+                type: object
+              ingressClass:
+                description: The class of the previews' Ingresses.
+                type: string
+              insecure:
+                description: Lets credentials travel over plain HTTP to hosts other
+                  than loopback.
+                type: boolean
+              interval:
+                default: 15s
+                description: How often the repository is listed.
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 100ms, such as 15s
+                  rule: duration(self) >= duration('100ms')
+              labels:
+                description: Labels that a pull request must all have.
+                items:
+                  type: string
+                type: array
+              maxPreviews:
+                default: 25
+                description: How many previews are awake at once. More wait, newest
+                  first.
+                format: int32
+                minimum: 1
+                type: integer
+              mode:
+                default: full
+                description: Whether a preview copies everything (full) or only what
+                  changed (shared).
+                enum:
+                - full
+                - shared
+                type: string
+              onlyPaths:
+                description: A branch gets a preview once it differs from its merge
+                  base under one of these paths.
+                items:
+                  type: string
+                type: array
+              path:
+                description: The application's folder in the repository. Empty means
+                  the root.
+                type: string
+              podSecurity:
+                default: baseline
+                description: The Pod Security level that the namespaces made for this
+                  application enforce.
+                enum:
+                - privileged
+                - baseline
+                - restricted
+                type: string
+              previewValues:
+                description: Further Helm values files, for previews only.
+                items:
+                  type: string
+                type: array
+              previews:
+                default: branches
+                description: 'What gets a preview: branches, pull-requests, or manual
+                  for "offshoot up" only.'
+                enum:
+                - branches
+                - pull-requests
+                - manual
+                type: string
+              registrySecret:
+                description: A pull secret beside this resource, for image checks,
+                  chart dependencies and the previews' pods.
+                type: string
+              restart:
+                default: on-push
+                description: With on-request, a push that changes only variables waits
+                  for a restart.
+                enum:
+                - on-push
+                - on-request
+                type: string
+              secretRef:
+                description: A Secret beside this resource with the git and forge
+                  credentials, and webhookSecret.
+                properties:
+                  name:
+                    description: Name of the referent.
+                    type: string
+                required:
+                - name
+                type: object
+              skipDrafts:
+                description: Gives draft pull requests no preview.
+                type: boolean
+              sleepAfter:
+                default: 168h
+                description: How long a preview stays awake without a push or "offshoot
+                  up". 0s means for ever.
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration, such as 168h
+                  rule: duration(self) >= duration('0s')
+              suspend:
+                description: Stops polling, applying and drift repair for all of the
+                  application's environments.
+                type: boolean
+              tlsSecret:
+                description: A Secret with a wildcard certificate for the domain.
+                type: string
+              url:
+                description: 'The repository: HTTP(S), SSH or a local path. With none,
+                  environments come from "offshoot apply".'
+                minLength: 1
+                type: string
+              values:
+                description: Helm values files in the repository.
+                items:
+                  type: string
+                type: array
+            type: object
+            x-kubernetes-validations:
+            - message: 'shared mode needs a baseline: add --baseline, or --baseline-namespace
+                if something else deploys it'
+              rule: self.mode != 'shared' || (has(self.baseline) && self.baseline)
+                || has(self.baselineNamespace)
+            - message: 'an application cannot gain or lose its repository: disconnect
+                it first'
+              rule: has(self.url) == has(oldSelf.url)
+          status:
+            default:
+              observedGeneration: -1
+            description: ApplicationStatus is what the last poll found.
+            properties:
+              baselineCommit:
+                description: The default branch's commit, when the baseline is deployed
+                  from it.
+                type: string
+              baselineNamespace:
+                description: Where the baseline lives. It is fixed once chosen.
+                type: string
+              conditions:
+                description: Ready, Reconciling and Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              defaultBranch:
+                description: The repository's default branch.
+                type: string
+              dormant:
+                description: Digests of the branches that were already too old for
+                  a preview at the first poll.
+                items:
+                  type: string
+                type: array
+              farewells:
+                description: Pull requests that are still to be told that their preview
+                  is gone.
+                items:
+                  description: Farewell is the last word to a pull request.
+                  properties:
+                    number:
+                      description: The pull request's number.
+                      type: integer
+                    reason:
+                      description: Why its preview went.
+                      type: string
+                  required:
+                  - number
+                  - reason
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: |-
+                  LastHandledReconcileAt holds the value of the most recent
+                  reconcile request value, so a change of the annotation value
+                  can be detected.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be a DNS label of at most 24 characters
+          rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,22}[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      status: {}

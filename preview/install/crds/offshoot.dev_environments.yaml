@@ -1,0 +1,412 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: environments.offshoot.dev
+spec:
+  group: offshoot.dev
+  names:
+    categories:
+    - offshoot
+    kind: Environment
+    listKind: EnvironmentList
+    plural: environments
+    shortNames:
+    - env
+    singular: environment
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.branch
+      name: Branch
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.url
+      name: URL
+      type: string
+    - jsonPath: .status.commit
+      name: Commit
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Environment is one running copy of an application, named <application>.<environment>.
+          Its namespace, mode and identity follow from that name and the Application, never from its spec.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: EnvironmentSpec is what people ask of an environment, and
+              what the controller assigned to it.
+            properties:
+              activeAt:
+                description: The time of the last push or "offshoot up". Written by
+                  the controller.
+                format: date-time
+                type: string
+              branch:
+                description: The branch that it runs.
+                type: string
+              commit:
+                description: The commit to run. Written by the controller.
+                pattern: ^[0-9a-f]{40}$
+                type: string
+              handled:
+                description: The id of the last request that was acted on. Written
+                  by the controller.
+                type: string
+              links:
+                description: Links made or removed by hand.
+                items:
+                  description: Link is a link between two apps, made or removed by
+                    hand.
+                  properties:
+                    hidden:
+                      description: Removes a declared link.
+                      type: boolean
+                    target:
+                      description: The app whose address it receives.
+                      type: string
+                    workload:
+                      description: The workload that receives the address, such as
+                        app/web.
+                      type: string
+                  required:
+                  - target
+                  - workload
+                  type: object
+                type: array
+              manifest:
+                description: A kipper.yaml, for an application with no repository.
+                type: string
+              manual:
+                description: Marks a preview that only "offshoot up" asked for, which
+                  no filter removes. Written by the controller.
+                type: boolean
+              mergeBase:
+                description: The commit's merge base with the default branch when
+                  it was pushed. Written by the controller.
+                pattern: ^[0-9a-f]{40}$
+                type: string
+              pullRequests:
+                description: The branch's open pull requests. Written by the controller.
+                items:
+                  description: PullRequest is an open pull request of the branch.
+                  properties:
+                    number:
+                      description: Its number.
+                      type: integer
+                    title:
+                      description: Its title.
+                      type: string
+                    url:
+                      description: Its page.
+                      type: string
+                  required:
+                  - number
+                  type: object
+                type: array
+              release:
+                description: The id of the last "offshoot up", which applies saved
+                  changes and retries failed jobs. Written by the controller.
+                type: string
+              request:
+                description: The latest "offshoot up", "sleep" or "down".
+                properties:
+                  action:
+                    description: Up, Sleep or Down.
+                    enum:
+                    - Up
+                    - Sleep
+                    - Down
+                    type: string
+                  id:
+                    description: Any text that differs from the last request's.
+                    minLength: 1
+                    type: string
+                required:
+                - action
+                - id
+                type: object
+              restarts:
+                additionalProperties:
+                  type: string
+                description: A token for each restarted workload, such as app/api.
+                  A new token replaces its pods.
+                type: object
+              standing:
+                description: Whether the preview is to run. Written by the controller.
+                enum:
+                - Awake
+                - Queued
+                - Asleep
+                - Down
+                type: string
+              suspend:
+                description: Stops applying and drift repair.
+                type: boolean
+              variables:
+                description: Variables set by hand. They survive pushes.
+                items:
+                  description: Variable is a value set by hand.
+                  properties:
+                    hidden:
+                      description: Removes the variable that a weaker layer sets.
+                      type: boolean
+                    name:
+                      description: The variable's name.
+                      minLength: 1
+                      type: string
+                    value:
+                      description: The value as written, with its templates and references.
+                      type: string
+                    workload:
+                      description: The workload, such as app/api or just api. Empty
+                        means every copy.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: EnvironmentStatus sums up an environment. The whole report
+              is in the ConfigMap of the same name.
+            properties:
+              commit:
+                description: The commit that runs. It lags behind spec.commit while
+                  that has errors or waits for an image.
+                type: string
+              conditions:
+                description: Ready, Reconciling, Stalled and EnvResolved.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              history:
+                description: The last commits applied, newest first.
+                items:
+                  description: Applied is a commit that was applied.
+                  properties:
+                    commit:
+                      description: Its id.
+                      type: string
+                    subject:
+                      description: The first line of its message.
+                      type: string
+                    time:
+                      description: When it was applied.
+                      format: date-time
+                      type: string
+                  required:
+                  - commit
+                  - time
+                  type: object
+                type: array
+              namespace:
+                description: The namespace of its objects.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              receipts:
+                description: What the controller remembers of each apply, to notice
+                  drift. Its form is private.
+                type: string
+              report:
+                description: A digest that changes whenever the report does.
+                type: string
+              state:
+                description: Queued, Waiting (for an image), Progressing, Ready, Failed,
+                  Asleep, Down, Suspended or Removing.
+                type: string
+              url:
+                description: The main entry, if it has a route.
+                type: string
+              workloads:
+                description: The workloads that run in it.
+                items:
+                  description: WorkloadStatus is the health of one workload.
+                  properties:
+                    conditions:
+                      description: EnvResolved.
+                      items:
+                        description: Condition contains details for one aspect of
+                          the current state of this API Resource.
+                        properties:
+                          lastTransitionTime:
+                            description: |-
+                              lastTransitionTime is the last time the condition transitioned from one status to another.
+                              This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                            format: date-time
+                            type: string
+                          message:
+                            description: |-
+                              message is a human readable message indicating details about the transition.
+                              This may be an empty string.
+                            maxLength: 32768
+                            type: string
+                          observedGeneration:
+                            description: |-
+                              observedGeneration represents the .metadata.generation that the condition was set based upon.
+                              For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                              with respect to the current state of the instance.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          reason:
+                            description: |-
+                              reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                              Producers of specific condition types may define expected values and meanings for this field,
+                              and whether the values are considered a guaranteed API.
+                              The value should be a CamelCase string.
+                              This field may not be empty.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                            type: string
+                          status:
+                            description: status of the condition, one of True, False,
+                              Unknown.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                            maxLength: 316
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    desired:
+                      description: How many pods it should have.
+                      type: integer
+                    id:
+                      description: Its kind and declared name, such as app/api.
+                      type: string
+                    ready:
+                      description: How many of its pods are ready.
+                      type: integer
+                    reason:
+                      description: Why it is not ready.
+                      type: string
+                    restartToApply:
+                      description: Its pods run with other values than those saved.
+                      type: boolean
+                    state:
+                      description: Progressing, Ready, Failed or Asleep.
+                      type: string
+                  required:
+                  - id
+                  - state
+                  type: object
+                type: array
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: 'the name must be <application>.<environment>: DNS labels of at
+            most 24 and 30 characters'
+          rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,22}[a-z0-9])?[.][a-z0-9]([-a-z0-9]{0,28}[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      status: {}

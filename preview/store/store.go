@@ -1,0 +1,180 @@
+// Package store keeps an environment's record and report in the controller's namespace,
+// compressed, and in several objects when one would be too small.
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	ownerLabel       = "offshoot.dev/stored-for"
+	digestAnnotation = "offshoot.dev/digest"
+	partsAnnotation  = "offshoot.dev/parts"
+	dataKey          = "json.gz"
+	// partSize stays under Kubernetes' limit of 1 MiB for one object's data.
+	partSize = 1000 << 10
+)
+
+// Document is one stored JSON text. It remembers what it last read or wrote, so that saving the
+// same text costs no request and saving over someone else's write fails. It is not for concurrent use.
+type Document struct {
+	environment client.ObjectKey
+	name        string
+	secret      bool
+
+	packed          []byte
+	digest          string
+	parts           int
+	resourceVersion string
+}
+
+// Digest identifies the content. It is empty when nothing is stored.
+func (d *Document) Digest() string { return d.digest }
+
+// Key names the Secret or ConfigMap that holds the document, or its first part.
+func (d *Document) Key() client.ObjectKey {
+	return client.ObjectKey{Namespace: d.environment.Namespace, Name: d.name}
+}
+
+// Load reads the document from the cluster. One that does not exist loads as empty.
+func (d *Document) Load(ctx context.Context, c client.Reader) error {
+	head, packed, err := d.get(ctx, c, d.name)
+	if apierrors.IsNotFound(err) {
+		*d = Document{environment: d.environment, name: d.name, secret: d.secret}
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("read %s: %w", d.name, err)
+	}
+	if head.GetLabels()[ownerLabel] != d.environment.Name {
+		return fmt.Errorf("read %s: it exists and was not written by Offshoot", d.name)
+	}
+	digest := head.GetAnnotations()[digestAnnotation]
+	parts, _ := strconv.Atoi(head.GetAnnotations()[partsAnnotation])
+	for i := 1; i < parts; i++ {
+		_, part, err := d.get(ctx, c, d.partName(digest, i))
+		if err != nil {
+			return fmt.Errorf("read part %d of %s: %w", i+1, d.name, err)
+		}
+		packed = append(packed, part...)
+	}
+	d.packed, d.digest, d.parts, d.resourceVersion = packed, digest, parts, head.GetResourceVersion()
+	return nil
+}
+
+// Delete removes the document and all its parts.
+func (d *Document) Delete(ctx context.Context, c client.Writer) error {
+	err := c.DeleteAllOf(ctx, d.object("", nil),
+		client.InNamespace(d.environment.Namespace), client.MatchingLabels{ownerLabel: d.environment.Name})
+	if err != nil {
+		return fmt.Errorf("delete %s: %w", d.name, err)
+	}
+	*d = Document{environment: d.environment, name: d.name, secret: d.secret}
+	return nil
+}
+
+func (d *Document) text() ([]byte, error) {
+	r, err := gzip.NewReader(bytes.NewReader(d.packed))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(r)
+}
+
+// save writes the later parts under new names and then switches the first over to them,
+// so that a reader or a crash never meets a mixture.
+func (d *Document) save(ctx context.Context, c client.Writer, text []byte) error {
+	sum := sha256.Sum256(text)
+	digest := hex.EncodeToString(sum[:8])
+	if digest == d.digest {
+		return nil
+	}
+	packed := compress(text)
+	parts := slices.Collect(slices.Chunk(packed, partSize))
+	for i := 1; i < len(parts); i++ {
+		if err := c.Create(ctx, d.object(d.partName(digest, i), parts[i])); client.IgnoreAlreadyExists(err) != nil {
+			return fmt.Errorf("write part %d of %s: %w", i+1, d.name, err)
+		}
+	}
+	head := d.object(d.name, parts[0])
+	head.SetAnnotations(map[string]string{digestAnnotation: digest, partsAnnotation: strconv.Itoa(len(parts))})
+	if err := d.put(ctx, c, head); err != nil {
+		return fmt.Errorf("write %s: %w", d.name, err)
+	}
+	old := *d
+	d.packed, d.digest, d.parts, d.resourceVersion = packed, digest, len(parts), head.GetResourceVersion()
+	for i := 1; i < old.parts; i++ {
+		if err := c.Delete(ctx, d.object(d.partName(old.digest, i), nil)); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("delete an old part of %s: %w", d.name, err)
+		}
+	}
+	return nil
+}
+
+func (d *Document) put(ctx context.Context, c client.Writer, head client.Object) error {
+	if d.resourceVersion != "" {
+		head.SetResourceVersion(d.resourceVersion)
+		if err := c.Update(ctx, head); !apierrors.IsNotFound(err) {
+			return err
+		}
+		head.SetResourceVersion("")
+	}
+	return c.Create(ctx, head)
+}
+
+func (d *Document) partName(digest string, i int) string {
+	return fmt.Sprintf("%s.%s.%d", d.name, digest, i)
+}
+
+func (d *Document) object(name string, data []byte) client.Object {
+	meta := metav1.ObjectMeta{
+		Namespace: d.environment.Namespace, Name: name, Labels: map[string]string{ownerLabel: d.environment.Name},
+	}
+	if d.secret {
+		return &corev1.Secret{ObjectMeta: meta, Type: "offshoot.dev/record", Data: map[string][]byte{dataKey: data}}
+	}
+	return &corev1.ConfigMap{ObjectMeta: meta, BinaryData: map[string][]byte{dataKey: data}}
+}
+
+func (d *Document) get(ctx context.Context, c client.Reader, name string) (client.Object, []byte, error) {
+	key := client.ObjectKey{Namespace: d.environment.Namespace, Name: name}
+	if d.secret {
+		var secret corev1.Secret
+		err := c.Get(ctx, key, &secret)
+		return &secret, secret.Data[dataKey], err
+	}
+	var configMap corev1.ConfigMap
+	err := c.Get(ctx, key, &configMap)
+	return &configMap, configMap.BinaryData[dataKey], err
+}
+
+// A compressor holds most of a megabyte of tables.
+var compressors = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
+	return w
+}}
+
+func compress(text []byte) []byte {
+	var packed bytes.Buffer
+	w := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(w)
+	w.Reset(&packed)
+	// Writing to memory cannot fail.
+	_, _ = w.Write(text)
+	_ = w.Close()
+	return bytes.Clone(packed.Bytes())
+}
