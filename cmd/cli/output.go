@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+)
+
+// outputFlag adds -o, which takes text, json, yaml and any further formats. It sets s.output.
+func (s *session) outputFlag(cmd *cobra.Command, further ...string) {
+	formats := append([]string{"text", "json", "yaml"}, further...)
+	choiceFlag(cmd, &s.output, "output", "o", "the format", formats...)
+}
+
+// printData prints value if -o asks for JSON or YAML, and otherwise calls text.
+func (s *session) printData(value any, text func() error) error {
+	switch s.output {
+	case "json":
+		encoder := json.NewEncoder(s.Out)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(value)
+	case "yaml":
+		data, err := yaml.Marshal(value)
+		if err == nil {
+			_, err = s.Out.Write(data)
+		}
+		return err
+	}
+	return text()
+}
+
+// colour reports whether results may be coloured.
+func (s *session) colour() bool {
+	return s.OutTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// result writes a line to stdout. Users' text must be cleaned first.
+func (s *session) result(format string, args ...any) { _, _ = fmt.Fprintf(s.Out, format+"\n", args...) }
+
+// progress writes a line to stderr. Users' text must be cleaned first.
+func (s *session) progress(format string, args ...any) {
+	_, _ = fmt.Fprintf(s.Err, format+"\n", args...)
+}
+
+// table writes aligned rows to stdout, and cleans every cell.
+func (s *session) table(rows [][]string) error {
+	var text strings.Builder
+	aligned := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = clean(cell)
+		}
+		_, _ = fmt.Fprintln(aligned, strings.Join(cells, "\t"))
+	}
+	_ = aligned.Flush()
+	for line := range strings.Lines(text.String()) {
+		if _, err := fmt.Fprintln(s.Out, strings.TrimRight(line, " \n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func clean(text string) string { return strings.ToValidUTF8(text, "?") }
+
+// cleanLines makes text safe for a terminal and keeps its line breaks.
+func cleanLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = clean(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// choiceFlag adds a flag that takes one of a few words, and completes them. *value is its default.
+func choiceFlag[T ~string](cmd *cobra.Command, value *T, name, short, usage string, choices ...string) {
+	cmd.Flags().VarP(choice[T]{value, choices}, name, short, usage+": "+strings.Join(choices, ", "))
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+}
+
+type choice[T ~string] struct {
+	value   *T
+	choices []string
+}
+
+func (c choice[T]) String() string { return string(*c.value) }
+func (c choice[T]) Type() string   { return "string" }
+
+func (c choice[T]) Set(text string) error {
+	if !slices.Contains(c.choices, text) {
+		return fmt.Errorf("use one of %s", strings.Join(c.choices, ", "))
+	}
+	*c.value = T(text)
+	return nil
+}

@@ -1,0 +1,111 @@
+// Package cli is the command line: flags, wiring and printing.
+// What the console would need too lives in preview/ops.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"offshoot.dev/offshoot/preview/api"
+)
+
+// Run runs one command and returns the exit code: 0, 1 for a failure, or 2 for wrong usage.
+func Run(ctx context.Context, version string, args []string, streams Streams) int {
+	s := &session{Streams: streams, version: versionOr(version)}
+	root := newRoot(s)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	s.progress("✘ %s", cleanLines(err.Error()))
+	// Whatever cobra refuses before the command starts is wrong usage.
+	if _, ok := errors.AsType[usageError](err); ok || !s.started {
+		s.progress("Run '%s --help' for usage.", cmd.CommandPath())
+		return 2
+	}
+	return 1
+}
+
+func newRoot(s *session) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "offshoot",
+		Short: "A running preview for every branch",
+		Long: `Offshoot gives every branch of a repository a running preview on Kubernetes.
+
+Inside a checkout, commands find the application from the git remote and the environment
+from the current branch. -a and -e name others. Commands use your own Kubernetes credentials.`,
+		Example: `  offshoot explain --dir .
+  offshoot connect https://git.example.com/acme/shop.git
+  offshoot status`,
+		Version:       s.version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(s.In)
+	root.SetOut(s.Out)
+	root.SetErr(s.Err)
+	flags := root.PersistentFlags()
+	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, else ~/.kube/config)")
+	flags.StringVar(&s.kubeContext, "context", "", "the kubeconfig context (default the current one)")
+	flags.StringVarP(&s.namespace, "namespace", "n", api.DefaultNamespace, "the controller's namespace")
+
+	addGroup(root, "With no cluster")
+	addGroup(root, "Running it")
+	addGroup(root, "Every day")
+	addGroup(root, "Without a repository")
+
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "project" {
+			return "application"
+		}
+		return pflag.NormalizedName(name)
+	})
+	markStart(root, s)
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+// markStart makes every command note that its flags and arguments were accepted.
+func markStart(cmd *cobra.Command, s *session) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			s.started = true
+			return run(cmd, args)
+		}
+	}
+	for _, child := range cmd.Commands() {
+		markStart(child, s)
+	}
+}
+
+// versionOr falls back on the module's version, which is all that "go install" records.
+func versionOr(linked string) string {
+	if info, ok := debug.ReadBuildInfo(); ok && linked == "" {
+		linked = info.Main.Version
+	}
+	if linked == "" {
+		return "(devel)"
+	}
+	return linked
+}
+
+// usageError makes the process exit with 2.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
