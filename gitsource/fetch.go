@@ -76,10 +76,13 @@ func (r *Repository) fetch(ctx context.Context, credentials Credentials, heads m
 	if known != nil && !known.lists(missing) {
 		known = nil
 	}
-	// A server refuses the whole request when one branch has gone since its advertisement.
+	// A server refuses the whole request when one branch has gone since its advertisement, and damage to the
+	// store may come to light at any moment.
 	const attempts = 3
 	for range attempts {
-		if err = r.download(ctx, credentials, known, missing); !errors.Is(err, errRefused) {
+		damagedBefore := r.remote.store.Damaged()
+		err = r.download(ctx, credentials, known, missing)
+		if !errors.Is(err, errRefused) && (damagedBefore || !r.remote.store.Damaged()) {
 			break
 		}
 		known = nil
@@ -141,12 +144,10 @@ func (r *Repository) download(ctx context.Context, credentials Credentials, know
 	if len(wants) == 0 {
 		return nil
 	}
-	var haves []Commit
+	haves := r.haves(s.Listing, wants) // reading them may show damage
 	fresh := m.store.Worn()
 	if fresh {
-		wants = s.toReach(m.tips, missing)
-	} else {
-		haves = r.haves(s.Listing, wants)
+		wants, haves = s.toReach(m.tips, missing), nil
 	}
 	err = m.store.Add(ctx, fresh, func(pack io.Writer) error {
 		reply, err := s.send(s.request(slices.Collect(maps.Values(wants)), haves))

@@ -43,16 +43,23 @@ func (t sshTransport) connect(ctx context.Context, credentials Credentials, _ *a
 	secured, channels, requests, err := ssh.NewClientConn(conn, address, config)
 	if err != nil {
 		hangUp()
-		if knownhosts.IsHostKeyChanged(err) {
-			return nil, fmt.Errorf("the host key of %s is not the one in known_hosts; if it was changed on purpose, %s", address, keyscanAdvice)
-		}
-		return nil, err
+		return nil, explainHandshake(address, err)
 	}
 	s, err := t.startUploadPack(ssh.NewClient(secured, channels, requests), hangUp)
 	if err != nil {
 		hangUp()
 	}
 	return s, err
+}
+
+func explainHandshake(address string, err error) error {
+	switch {
+	case knownhosts.IsHostKeyChanged(err):
+		return fmt.Errorf("the host key of %s is not the one in known_hosts; if it was changed on purpose, %s", address, keyscanAdvice)
+	case strings.Contains(err.Error(), "unable to authenticate"): // the library has no type for it
+		return errors.New("the server refused the identity; add its public key to the repository as a deploy key")
+	}
+	return err
 }
 
 func (t sshTransport) startUploadPack(client *ssh.Client, hangUp func()) (*session, error) {

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -61,13 +62,7 @@ func (c *Client) HasImage(ctx context.Context, image string, logins Logins) (boo
 	}
 	ctx, cancel := context.WithTimeout(ctx, imageTimeout)
 	defer cancel()
-	err = c.pull(ref.Context(), key.login, func(puller *remote.Puller) error {
-		_, err := puller.Head(ctx, ref)
-		if _, answered := errors.AsType[*transport.Error](err); err != nil && !answered && !isNetwork(err) {
-			_, err = puller.Get(ctx, ref) // the reply to HEAD lacked a header
-		}
-		return err
-	})
+	err = c.pull(ref.Context(), key.login, func(puller *remote.Puller) error { return findManifest(ctx, puller, ref) })
 	switch {
 	case err == nil:
 		c.hits.Put(key, time.Now(), 1)
@@ -76,6 +71,19 @@ func (c *Client) HasImage(ctx context.Context, image string, logins Logins) (boo
 		return false, nil
 	}
 	return false, fmt.Errorf("ask %s for %s: %w", ref.Context().RegistryStr(), image, explain(err))
+}
+
+func findManifest(ctx context.Context, puller *remote.Puller, ref name.Reference) error {
+	_, err := puller.Head(ctx, ref)
+	if _, answered := errors.AsType[*transport.Error](err); err == nil || answered || isNetwork(err) {
+		return err
+	}
+	// The reply to HEAD lacked a header.
+	descriptor, err := puller.Get(ctx, ref)
+	if err == nil && !json.Valid(descriptor.Manifest) {
+		return errors.New("the answer is not a registry's; check the image's host")
+	}
+	return err
 }
 
 func accessTo(ref name.Reference, logins Logins) access {
@@ -125,6 +133,9 @@ func explain(err error) error {
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return failure.Err
+	}
+	if summary, _, quotesBody := strings.Cut(err.Error(), ":\n"); quotesBody {
+		return errors.New(summary)
 	}
 	return err
 }

@@ -1,0 +1,143 @@
+package gitsource
+
+import (
+	"context"
+	"encoding/pem"
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"offshoot.dev/offshoot/fixtures/gitserver"
+)
+
+func TestAFailedListingIsNeverAnEmptyOne(t *testing.T) {
+	server, work := served(t)
+	list := func(url string) error {
+		_, err := open(t, url).List(t.Context(), Credentials{})
+		if err != nil && strings.Contains(err.Error(), "<") {
+			t.Errorf("the error holds HTML: %v", err)
+		}
+		return err
+	}
+	wantError(t, list(server.URL+"/absent.git"), "404", "check the URL")
+
+	other := server.Repo(t, "other")
+	wantError(t, list(other.URL), "no branches")
+	other.Commit("First", nil)
+	other.Push("HEAD:refs/heads/feature")
+	wantError(t, list(other.URL), "default branch is missing")
+
+	work.Git("init", "--bare", "--object-format=sha256", "--initial-branch=main", server.Dir("new"))
+	var h history
+	h.add("main", 0, nil)
+	h.importInto(t, server.Dir("new"))
+	wantError(t, list(server.URL+"/new.git"), "SHA-256")
+	wantError(t, list(server.Dir("new")), "SHA-256")
+
+	wantError(t, list(through(t, func(w http.ResponseWriter, r *http.Request) {
+		recorded := httptest.NewRecorder()
+		server.ServeHTTP(recorded, r)
+		w.Header().Set("Content-Type", recorded.Header().Get("Content-Type"))
+		_, _ = io.WriteString(w, strings.TrimSuffix(recorded.Body.String(), "0000"))
+	})), "broke off")
+
+	server.SetFault(gitserver.Unavailable)
+	wantError(t, list(work.URL), "503")
+	server.SetFault(gitserver.HTMLPage)
+	wantError(t, list(work.URL), "HTML page")
+	server.SetFault(gitserver.Hang)
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := open(t, work.URL).List(ctx, Credentials{}); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("List = %v", err)
+	}
+}
+
+func TestLogins(t *testing.T) {
+	server, work := served(t)
+	server.RequireLogin("", "s3cret")
+	_, err := open(t, work.URL).List(t.Context(), Credentials{Password: "wrong"})
+	wantError(t, err, "401", "--secret")
+	poll(t, open(t, work.URL), CredentialsFrom(map[string][]byte{"password": []byte("s3cret\r\n")}, false))
+
+	server.RequireLogin("me", "s3cret")
+	poll(t, open(t, work.URL), Credentials{Username: "me", Password: "s3cret"})
+	poll(t, open(t, strings.Replace(work.URL, "//", "//me@", 1)), Credentials{Password: "s3cret"})
+}
+
+func TestAPrivateAuthorityMustBeNamed(t *testing.T) {
+	server, _ := served(t)
+	front := httptest.NewUnstartedServer(server)
+	front.Config.ErrorLog, front.EnableHTTP2 = log.New(io.Discard, "", 0), true
+	front.StartTLS()
+	defer front.Close()
+	r := open(t, front.URL+"/acme/shop.git")
+	_, err := r.List(t.Context(), Credentials{Insecure: true})
+	wantError(t, err, "ca.crt")
+	poll(t, r, Credentials{CA: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})})
+}
+
+func TestAFetchGoesWhereTheListingWasRedirected(t *testing.T) {
+	server, _ := served(t)
+	r := open(t, through(t, func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, server.URL+r.URL.RequestURI(), http.StatusMovedPermanently)
+	}))
+	wantFile(t, r, poll(t, r, Credentials{}).Heads["main"], "a.txt", "one")
+}
+
+// headerRecorder stands in for the network.
+type headerRecorder struct{ authorization string }
+
+func (h *headerRecorder) RoundTrip(r *http.Request) (*http.Response, error) {
+	h.authorization = r.Header.Get("Authorization")
+	return &http.Response{Body: http.NoBody}, nil
+}
+
+func TestWhereCredentialsGo(t *testing.T) {
+	for _, tc := range []struct {
+		origin, target string
+		insecure       bool
+		want           string
+	}{
+		{"https://example.com", "https://example.com:443", false, "Bearer t"},
+		{"https://example.com", "https://sub.example.com", false, ""},
+		{"https://example.com", "https://example.com:8443", true, ""},
+		{"https://example.com", "http://example.com", false, "refused"},
+		{"http://example.com", "http://example.com", false, "refused"},
+		{"http://example.com", "http://example.com", true, "Bearer t"},
+		{"http://example.com", "https://example.com", true, "Bearer t"},
+		{"http://localhost:3000", "http://localhost:3000", false, "Bearer t"},
+		{"http://localhost:3000", "http://example.com:3000", false, ""},
+	} {
+		var network headerRecorder
+		a := authenticator{&network, must(url.Parse(tc.origin)), Credentials{BearerToken: "t", Insecure: tc.insecure}}
+		if _, err := a.RoundTrip(must(http.NewRequest(http.MethodGet, tc.target, nil))); err != nil {
+			network.authorization += "refused"
+		}
+		if network.authorization != tc.want {
+			t.Errorf("%+v: got %q", tc, network.authorization)
+		}
+	}
+}
+
+func FuzzServerReplies(f *testing.F) {
+	f.Add("001e# service=git-upload-pack\n00000047" + strings.Repeat("a", 40) + " refs/heads/main\x00ofs-delta\n0000")
+	f.Add("0008NAK\n0009\x01PACK0000")
+	f.Fuzz(func(t *testing.T, reply string) {
+		var pack strings.Builder
+		if _ = readPack(&pack, strings.NewReader(reply)); pack.Len() > len(reply) {
+			t.Error("the pack is longer than the reply")
+		}
+		if a, err := readAdvertisement(strings.NewReader(reply)); err == nil {
+			for _, commit := range a.Heads {
+				must(ParseCommit(string(commit)))
+			}
+		}
+	})
+}
