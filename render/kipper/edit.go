@@ -109,7 +109,7 @@ func edit(data []byte, change func(m manifest, root *yaml.Node) error) ([]byte, 
 	if err := change(m, root); err != nil {
 		return nil, err
 	}
-	return encode(root)
+	return encode(root, data)
 }
 
 // processEntries returns the mapping of every app, function and job.

@@ -24,7 +24,7 @@ func Merge(files ...File) ([]byte, model.Problems) {
 	if len(problems) > 0 {
 		return nil, problems.Sorted()
 	}
-	data, err := encode(join(roots))
+	data, err := encode(join(roots), nil)
 	if err != nil {
 		problems.Add(model.Origin{}, err.Error(), "")
 	}

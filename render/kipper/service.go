@@ -44,7 +44,7 @@ func (b *builder) service(entry strict.Entry[service]) {
 	if !given {
 		size = resource.MustParse(defaultStorage)
 	}
-	if strings.ContainsAny(s.Version.Value, " /${") {
+	if tag, _, _ := strings.Cut(s.Version.Value, "@"); strings.ContainsAny(tag, " /:${") {
 		b.problems.Add(s.Version.Origin, "version is not an image tag", `write the tag alone, such as "16-alpine"`)
 	}
 	if !known {

@@ -50,11 +50,19 @@ func detach(node *yaml.Node, inFlow bool) *yaml.Node {
 	return &copied
 }
 
-func encode(root *yaml.Node) ([]byte, error) {
+// encode writes a tree, between the comments that open and close the original file.
+func encode(root *yaml.Node, original []byte) ([]byte, error) {
+	var frame yaml.Node
+	text, err := document.Text(original)
+	if err == nil {
+		err = yaml.Unmarshal([]byte(text), &frame)
+	}
+	frame.Kind, frame.Content = yaml.DocumentNode, []*yaml.Node{root}
+
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	if err := cmp.Or(encoder.Encode(root), encoder.Close()); err != nil {
+	if err := cmp.Or(err, encoder.Encode(&frame), encoder.Close()); err != nil {
 		return nil, fmt.Errorf("write the manifest: %w", err)
 	}
 	return out.Bytes(), nil
