@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -56,7 +57,14 @@ type memory struct {
 	absent map[Ref]bool
 	// setbacks counts the calls in a row that met a transient rejection.
 	setbacks int
+	// repairs slows down a fight with another controller over a field.
+	repairs *rate.Limiter
 }
+
+const (
+	repairInterval = 3 * time.Second
+	repairBurst    = 10
+)
 
 // New returns an Applier that watches with config's identity and writes as each
 // Owner's User. It makes no request.
@@ -125,7 +133,7 @@ func (a *Applier) Claims(ctx context.Context, o Owner) ([]string, error) {
 }
 
 func (a *Applier) owned(ctx context.Context, o Owner, kindName string) ([]*live, error) {
-	if err := a.watches.ready(ctx, o, builtin(kindName)); err != nil {
+	if err := a.session(o, false, 0).watched(ctx, builtin(kindName)); err != nil {
 		return nil, err
 	}
 	return a.store.ownedBy(o.key(), kindName), nil
@@ -145,7 +153,7 @@ func (a *Applier) turn(o Owner) *memory {
 	a.mu.Lock()
 	m := a.memories[o.key()]
 	if m == nil {
-		m = &memory{}
+		m = &memory{repairs: rate.NewLimiter(rate.Every(repairInterval), repairBurst)}
 		a.memories[o.key()] = m
 	}
 	a.mu.Unlock()

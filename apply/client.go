@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -80,7 +81,8 @@ func (c *client) send(ctx context.Context, r *rest.Request, urgent bool) (rest.R
 		return rest.Result{}, err
 	}
 	defer c.gate.leave()
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	// At a high verbosity the client would log the body, a Secret's too.
+	ctx, cancel := context.WithTimeout(logr.NewContext(ctx, logr.Discard()), requestTimeout)
 	defer cancel()
 	result := r.Do(ctx)
 	return result, result.Error()

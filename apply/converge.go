@@ -27,15 +27,15 @@ func checkName(ref Ref) error {
 }
 
 // isDue decides, with no request, whether a task needs one. Behind an obstacle
-// in an earlier wave drift is still repaired, but nothing new is applied.
-func (p *pass) isDue(t *task, obstacle string) bool {
+// in an earlier wave edits are still undone, but nothing new or missing is applied.
+func (p *pass) isDue(ctx context.Context, t *task, obstacle string) bool {
 	if t.settled() || p.isBeyondRights(t) {
 		return false
 	}
 	current := p.store.get(p.key(t.ref))
 	if runsOnce(t.ref) {
 		var over bool
-		if current, over = p.trackRun(t); over {
+		if current, over, t.err = p.trackRun(ctx, t); over || t.err != nil {
 			return false
 		}
 	}
@@ -46,6 +46,9 @@ func (p *pass) isDue(t *task, obstacle string) bool {
 		return false
 	case obstacle != "" && !applied:
 		t.waiting = obstacle
+		return false
+	case applied && !current.terminating && !p.mayRepair():
+		p.recheckIn(repairInterval)
 		return false
 	}
 	return true
@@ -63,12 +66,12 @@ func (p *pass) hasDrifted(t *task, l *live) bool {
 	if l.owner.Value() != p.owner.key() || l.shard != p.owner.Shard {
 		return true
 	}
-	// With Run, we may no longer have the content that a repair would need.
-	if t.Editable || runsOnce(t.ref) && t.Run != "" {
-		return false
-	}
-	return !l.managed || l.fingerprint != t.receipt.fingerprint
+	return !t.toleratesEdits() && (!l.managed || l.fingerprint != t.receipt.fingerprint)
 }
+
+// toleratesEdits says that only the object's labels are repaired. With Run, we
+// may no longer have the content that a repair would need.
+func (t *task) toleratesEdits() bool { return t.Editable || runsOnce(t.ref) && t.Run != "" }
 
 // converge makes one object right. It trusts the store, and looks for itself
 // only when the server says that the object is not the one expected.
@@ -100,6 +103,11 @@ func (p *pass) convergeFrom(ctx context.Context, t *task, current *live) error {
 		return err
 	case current == nil:
 		return p.create(ctx, t, object)
+	case p.hasContent(t, current) && t.toleratesEdits():
+		if _, err = p.relabel(ctx, t, current); err == nil {
+			t.action = Repaired
+		}
+		return err
 	case runsOnce(t.ref):
 		return p.convergeRun(ctx, t, object, current)
 	case changesHeadlessness(object, current):

@@ -3,12 +3,17 @@ package apply
 import (
 	"context"
 	"strings"
+	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/csaupgrade"
+	"k8s.io/client-go/util/retry"
 )
 
 // autoscalerTargets finds the workloads whose replicas an autoscaler sets.
@@ -55,28 +60,38 @@ func (p *pass) handOverReplicas(ctx context.Context, t *task, object fields, cur
 // takeOverHandEdits makes the fields that kubectl has set ours, so that the next
 // apply removes them: a value that someone edited cannot stand beside the
 // valueFrom that replaces it. It says whether there was anything to take.
-func (p *pass) takeOverHandEdits(ctx context.Context, t *task, object fields, current *live) bool {
-	found, err := p.get(ctx, t.kind, t.ref.Name)
-	if err != nil || found == nil || found.(metav1.Object).GetUID() != current.uid {
-		return false
-	}
+func (p *pass) takeOverHandEdits(ctx context.Context, t *task, object fields, current *live) (taken bool) {
+	// A mistake in the manifest must not cost anyone their edits. A Service's
+	// trial may fail merely because the live one holds its address or node port.
+	isValid := sync.OnceValue(func() bool {
+		err := p.tryCreate(ctx, t, object)
+		return !apierrors.IsInvalid(err) || strings.Contains(err.Error(), "already allocated")
+	})
+	// The edit has just set off a rollout, whose every status update is a conflict.
+	err := retry.RetryOnConflict(wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.5}, func() error {
+		found, err := p.get(ctx, t.kind, t.ref.Name)
+		if err != nil || found == nil || found.(metav1.Object).GetUID() != current.uid {
+			return err
+		}
+		patch, err := mergeKubectlsFields(found)
+		if taken = err == nil && patch != nil && isValid(); taken {
+			_, err = p.write(ctx, t.kind, t.ref.Name, p.patchRequest(t.kind, types.JSONPatchType, FieldManager, patch))
+		}
+		return err
+	})
+	return taken && err == nil
+}
+
+// mergeKubectlsFields returns a patch of managedFields, or nil if kubectl has set
+// nothing but a rollout's restart.
+func mergeKubectlsFields(object runtime.Object) ([]byte, error) {
 	managers := sets.New[string]()
-	entries := found.(metav1.Object).GetManagedFields()
+	entries := object.(metav1.Object).GetManagedFields()
 	for i, e := range entries {
 		if strings.HasPrefix(e.Manager, "kubectl") && e.Manager != "kubectl-rollout" && e.Subresource == "" {
 			managers.Insert(e.Manager)
 			entries[i].Operation = metav1.ManagedFieldsOperationUpdate // The only kind that csaupgrade merges.
 		}
 	}
-	patch, err := csaupgrade.UpgradeManagedFieldsPatch(found, managers, FieldManager)
-	if err != nil || patch == nil {
-		return false
-	}
-	// A mistake in the manifest must not cost anyone their edits. A Service's
-	// trial may fail merely because the live one holds its address or node port.
-	if err := p.tryCreate(ctx, t, object); apierrors.IsInvalid(err) && !strings.Contains(err.Error(), "already allocated") {
-		return false
-	}
-	_, err = p.write(ctx, t.kind, t.ref.Name, p.patchRequest(t.kind, types.JSONPatchType, FieldManager, patch))
-	return err == nil
+	return csaupgrade.UpgradeManagedFieldsPatch(object, managers, FieldManager)
 }

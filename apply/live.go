@@ -149,6 +149,10 @@ func (l *live) readOurFields(object runtime.Object) {
 	}
 }
 
+// concernsUs says whether a change to the object matters in itself, and not only
+// through the health of a workload above it.
+func (l *live) concernsUs() bool { return l.managed || l.claim != nil }
+
 // sameAs says whether two states, either of which may be nil, differ in nothing
 // but health and what is no concern of ours.
 func (l *live) sameAs(o *live) bool {

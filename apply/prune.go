@@ -34,7 +34,7 @@ func (s *session) locate(ctx context.Context, o *leftover, rc receipt) {
 	if o.err != nil {
 		return
 	}
-	if err := s.watches.ready(ctx, s.owner, o.kind); err == nil {
+	if err := s.watched(ctx, o.kind); err == nil {
 		o.live = s.store.get(s.key(ref))
 	}
 	if o.live == nil {

@@ -36,6 +36,8 @@ const (
 	unfinished outcome = iota
 	succeeded
 	failed
+	// unseen is a Job that its TTL removed before we saw it end.
+	unseen
 )
 
 type receipt struct {
@@ -51,6 +53,8 @@ type extra struct {
 	Run     contentDigest
 	Outcome outcome
 	Retry   digest
+	// Gone says that the server has confirmed that the Job or Pod no longer exists.
+	Gone bool
 	// Refused identifies the attempt at a Role or binding that was beyond our rights.
 	Refused digest
 	// Unreferenced is since when, in Unix seconds, nothing has read a lingering Secret.

@@ -26,7 +26,7 @@ func (a *Applier) Remove(ctx context.Context, o Owner, inv Inventory, purge bool
 	if m.absent == nil {
 		m.absent = map[Ref]bool{}
 	}
-	r := &removal{session: a.session(o, false), memory: m, purge: purge}
+	r := &removal{session: a.session(o, false, m.setbacks), memory: m, purge: purge}
 
 	var others, claims, secrets []*leftover
 	for _, e := range inv {
@@ -42,8 +42,11 @@ func (a *Applier) Remove(ctx context.Context, o Owner, inv Inventory, purge bool
 	}
 	r.remove(ctx, r.locateAll(ctx, others))
 	// A StatefulSet that could not be deleted would make its claims again.
-	if len(r.errs) == 0 && r.remove(ctx, r.withLabelled(ctx, claims, builtin(claimKind))) && len(r.errs) == 0 {
-		r.remove(ctx, r.withLabelled(ctx, secrets, builtin("Secret")))
+	if !slices.ContainsFunc(others, func(o *leftover) bool { return o.err != nil && o.Ref().is("StatefulSet") }) {
+		blockers := len(r.Remaining)
+		if r.remove(ctx, r.withLabelled(ctx, claims, builtin(claimKind))); len(r.Remaining) == blockers {
+			r.remove(ctx, r.withLabelled(ctx, secrets, builtin("Secret")))
+		}
 	}
 	return r.Removal, errors.Join(r.errs...)
 }
@@ -71,7 +74,7 @@ func (r *removal) withLabelled(ctx context.Context, objects []*leftover, k kind)
 		return objects
 	}
 	// Without the watch, a blocker gets a Recheck instead.
-	_ = r.watches.ready(ctx, r.owner, k)
+	_ = r.watched(ctx, k)
 	labelled, err := r.list(ctx, k)
 	if lacksAccess(err) { // The namespace may be gone, and our binding with it.
 		labelled = r.store.ownedBy(r.owner.key(), k.Kind)
@@ -90,9 +93,8 @@ func (r *removal) withLabelled(ctx context.Context, objects []*leftover, k kind)
 	return objects
 }
 
-// remove deletes located objects. It says whether all of them are gone.
-func (r *removal) remove(ctx context.Context, objects []*leftover) bool {
-	remaining := len(r.Remaining)
+// remove deletes located objects, and names those that remain.
+func (r *removal) remove(ctx context.Context, objects []*leftover) {
 	r.deleteAll(ctx, slices.DeleteFunc(slices.Clone(objects), func(o *leftover) bool { return o.err != nil || o.live == nil }))
 	// A copy, since the last Result shares the map.
 	receipts := map[refDigest]receipt{}
@@ -106,13 +108,12 @@ func (r *removal) remove(ctx context.Context, objects []*leftover) bool {
 			delete(receipts, ref.digest())
 		default:
 			r.Remaining = append(r.Remaining, Skip{ref, o.live.heldBy()})
-			if !r.watches.running(r.owner, o.kind).selects(o.live) || !o.live.managed && !ref.is(claimKind) {
+			if !r.watches.running(r.owner, o.kind).selects(o.live) || !o.live.concernsUs() {
 				r.Recheck = unwatchedRecheck
 			}
 		}
 	}
 	r.memory.receipts = receipts
-	return len(r.Remaining) == remaining
 }
 
 func (r *removal) fail(ref Ref, err error) {

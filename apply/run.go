@@ -7,22 +7,27 @@ import (
 
 // trackRun records how a Job or Pod ended, so that the outcome outlives it. It
 // says whether the wanted run is over and the object gone or going.
-func (p *pass) trackRun(t *task) (current *live, over bool) {
+func (p *pass) trackRun(ctx context.Context, t *task) (current *live, over bool, err error) {
 	current, ended := p.store.getOrEnded(p.key(t.ref))
 	rc := &t.receipt
-	last := cmp.Or(current, ended)
-	switch {
-	case last != nil && p.owns(last, *rc):
-		if p.recordRun(t, last); current == nil && rc.Outcome == unfinished {
-			rc.Run = contentDigest{} // It was deleted midway, so that run does not count.
+	if last := cmp.Or(current, ended); last != nil && p.owns(last, *rc) {
+		p.recordRun(t, last)
+	}
+	if current == nil && rc.Run == t.stamp.run && !rc.Gone {
+		// To the watch, an object that lost a label is gone too.
+		if current, err = p.look(ctx, t.kind, t.ref.Name); err != nil {
+			return nil, false, err
 		}
-	case last == nil && rc.Run == t.stamp.run && rc.Outcome == unfinished && at(t.Object.Object, "spec")["ttlSecondsAfterFinished"] != nil:
-		// It went while nobody watched, and its TTL removes it only once it has
-		// finished. Running a migration twice is the worse mistake.
-		rc.Outcome = succeeded
+		rc.Gone = current == nil
+		hasTTL := at(t.Object.Object, "spec")["ttlSecondsAfterFinished"] != nil
+		if rc.Gone && ended == nil && rc.Outcome == unfinished && hasTTL {
+			// It went while nobody watched, and a TTL removes only what has
+			// finished. Running a migration twice is the worse mistake.
+			rc.Outcome = unseen
+		}
 	}
 	gone := current == nil || current.terminating
-	return current, gone && rc.Run == t.stamp.run && rc.Outcome != unfinished && !p.isRetried(t)
+	return current, gone && rc.Run == t.stamp.run && rc.Outcome != unfinished && !p.isRetried(t), nil
 }
 
 func (p *pass) recordRun(t *task, l *live) {
@@ -61,13 +66,6 @@ func (p *pass) convergeRun(ctx context.Context, t *task, object fields, current 
 	if !p.isSameRun(t, current) {
 		return p.recreate(ctx, t, object, current)
 	}
-	if t.Run != "" {
-		_, err := p.relabel(ctx, t, current)
-		if err == nil {
-			t.action = Repaired
-		}
-		return err
-	}
 	if pod := podSpec(t.ref, object); pod != nil {
 		if delete(pod, "hostAliases"); current.workload.hostAliases != nil {
 			pod["hostAliases"] = current.workload.hostAliases
@@ -77,11 +75,14 @@ func (p *pass) convergeRun(ctx context.Context, t *task, object fields, current 
 }
 
 // runHealth completes the health of a Job or Pod from its receipt.
-func (p *pass) runHealth(t *task, h Health, awaited bool) Health {
-	current, over := p.trackRun(t)
+func (p *pass) runHealth(ctx context.Context, t *task, h Health, awaited bool) Health {
+	// Only a deletion in this very moment can make it fail, and that brings another Sync.
+	current, over, _ := p.trackRun(ctx, t)
 	switch {
 	case over && t.receipt.Outcome == succeeded:
 		return Health{Ref: t.ref, State: Ready, Ready: max(h.Ready, 1), Desired: max(h.Desired, 1)}
+	case over && t.receipt.Outcome == unseen:
+		return Health{t.ref, Ready, "it finished and was removed while the controller was down, so its outcome is unknown", 1, 1}
 	case over:
 		return Health{Ref: t.ref, State: Failed, Reason: t.ref.Kind + " failed, and has since been removed", Desired: 1}
 	case current != nil && awaited && t.ref.is("Pod") && runsToEnd(t) && h.State == Ready && current.outcome() == unfinished:

@@ -22,13 +22,31 @@ type session struct {
 	*Applier
 	owner  Owner
 	urgent bool
-	// patience gives the end of the time for retrying refusals. It starts at the
-	// first write, and is shared so that many refused objects wait only once.
+	// patience gives the end of the time for retrying refusals. It starts when
+	// first needed, and is shared so that many refused objects wait only once.
 	patience func() time.Time
 }
 
-func (a *Applier) session(o Owner, urgent bool) *session {
-	return &session{a, o, urgent, sync.OnceValue(func() time.Time { return time.Now().Add(bindingPatience) })}
+// session is not patient after a setback: by then no binding is fresh.
+func (a *Applier) session(o Owner, urgent bool, setbacks int) *session {
+	patience := bindingPatience
+	if setbacks > 0 {
+		patience = 0
+	}
+	return &session{a, o, urgent, sync.OnceValue(func() time.Time { return time.Now().Add(patience) })}
+}
+
+// watched returns once the store holds the owner's objects of a kind.
+func (s *session) watched(ctx context.Context, k kind) error {
+	err := s.watches.await(ctx, s.owner, k, k.clusterScope())
+	// Events only add detail to health, which is not worth a watch per namespace.
+	if apierrors.IsForbidden(err) && k.fields == "" {
+		err = patiently(ctx, s.patience(), func() error { return s.watches.await(ctx, s.owner, k, k.scopeFor(s.owner)) })
+	}
+	if err != nil {
+		return fmt.Errorf("watch %s: %w", k.resource, err)
+	}
+	return nil
 }
 
 func (s *session) key(ref Ref) key { return key{s.owner.Namespace, ref} }
@@ -87,12 +105,14 @@ type reply struct {
 
 // write sends a request that changes one object. The answer goes straight into
 // the store, which is then never behind our own writes and knows their echo.
-func (s *session) write(ctx context.Context, k kind, name string, r *rest.Request) (answer reply, err error) {
-	at := s.key(Ref{k.Group, k.Kind, name})
-	before := s.store.beginWrite(at)
-	defer func() { s.store.endWrite(at, before, answer.live, s.watches.running(s.owner, k)) }()
+func (s *session) write(ctx context.Context, k kind, name string, r *rest.Request) (reply, error) {
+	w := s.store.beginWrite(s.key(Ref{k.Group, k.Kind, name}))
+	answer, err := s.exchange(ctx, k, r.Name(name))
+	s.store.endWrite(w, answer.live, s.watches.running(s.owner, k))
+	return answer, err
+}
 
-	r.Name(name)
+func (s *session) exchange(ctx context.Context, k kind, r *rest.Request) (answer reply, err error) {
 	var result rest.Result
 	err = patiently(ctx, s.patience(), func() (err error) {
 		result, err = s.client.send(ctx, r, s.urgent)
@@ -148,19 +168,17 @@ func (s *session) delete(ctx context.Context, k kind, l *live) (*live, error) {
 		return l, err
 	}
 	r := s.request(http.MethodDelete, k).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body)
-	s.store.beginWrite(l.key)
-	answer, err := s.write(ctx, k, l.Name, r)
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		err = nil
-	}
-	held := answer.live != nil && answer.terminating
-	s.store.endDelete(l, err == nil && !held)
+	w := s.store.beginWrite(l.key)
+	answer, err := s.exchange(ctx, k, r.Name(l.Name))
 	switch {
-	case err != nil:
+	case err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
+		s.store.endWrite(w, nil, nil)
 		return l, err
-	case held:
+	case answer.live != nil && answer.terminating:
+		s.store.endWrite(w, answer.live, s.watches.running(s.owner, k))
 		return answer.live, nil
 	}
+	s.store.endDelete(w, l.uid)
 	return nil, nil
 }
 

@@ -35,8 +35,8 @@ type store struct {
 	objects  map[key]*live
 	byOwner  index[ownerKey]
 	byParent index[types.UID]
-	// writing counts our requests in flight: an echo may overtake its answer.
-	writing map[key]int
+	// writing holds the objects of our requests in flight: an echo may overtake its answer.
+	writing map[key]bool
 	// deleted holds what we have deleted and the watch has yet to report gone.
 	deleted map[types.UID]bool
 	// ended keeps the last state of Jobs and Pods that were deleted before a Sync saw it.
@@ -49,7 +49,7 @@ func newStore(now func() time.Time, changed func(string, string)) *store {
 	return &store{
 		now: now, changed: changed,
 		objects: map[key]*live{}, byOwner: index[ownerKey]{}, byParent: index[types.UID]{},
-		writing: map[key]int{}, deleted: map[types.UID]bool{}, ended: map[key]*live{}, lingering: map[ownerKey]bool{},
+		writing: map[key]bool{}, deleted: map[types.UID]bool{}, ended: map[key]*live{}, lingering: map[ownerKey]bool{},
 	}
 }
 
@@ -145,7 +145,7 @@ func (s *store) observe(w *watch, l *live, deleted bool) {
 		case !deleted:
 			s.swap(old, l, wake)
 		case old != nil:
-			if runsOnce(l.Ref) && old.managed && !s.deleted[l.uid] && s.writing[l.key] == 0 {
+			if runsOnce(l.Ref) && old.managed && !s.deleted[l.uid] && !s.writing[l.key] {
 				s.ended[l.key] = l
 			}
 			s.swap(old, nil, wake)
@@ -180,47 +180,44 @@ func (s *store) replace(w *watch, list []*live, version uint64, first bool) {
 	})
 }
 
-// beginWrite silences the events of an object until the write ends, and returns it as it is.
-func (s *store) beginWrite(k key) *live {
+// pendingWrite is a request of ours in flight, and its object as it was before.
+type pendingWrite struct {
+	key    key
+	before *live
+}
+
+// beginWrite silences the events of an object until endWrite or endDelete.
+func (s *store) beginWrite(k key) pendingWrite {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.writing[k]++
-	return s.objects[k]
+	s.writing[k] = true
+	return pendingWrite{k, s.objects[k]}
 }
 
-func (s *store) finishWrite(k key) {
-	if s.writing[k]--; s.writing[k] == 0 {
-		delete(s.writing, k)
-	}
-}
-
-// endWrite takes in the answer to a write, which is nil if there was none. If
+// endWrite takes in the answer to a write, which is nil if it failed. If
 // somebody else changed the object meanwhile, it makes up for the silenced event.
-func (s *store) endWrite(k key, before, answer *live, w *watch) {
+func (s *store) endWrite(write pendingWrite, answer *live, w *watch) {
 	s.update(func(wake *wakeups) {
-		s.finishWrite(k)
-		current := s.objects[k]
-		switch expected := cmp.Or(answer, before); {
+		delete(s.writing, write.key)
+		current := s.objects[write.key]
+		switch expected := cmp.Or(answer, write.before); {
 		case answer != nil && w.selects(answer) && answer.version > w.seen:
 			answer.source, answer.answered = w, true
 			s.put(current, answer)
-		case s.writing[k] == 0 && expected != nil && expected.managed && !expected.sameAs(current):
+		case expected != nil && expected.concernsUs() && !expected.sameAs(current):
 			*wake = append(*wake, expected.owner.Value())
 		}
 	})
 }
 
-// endDelete ends the write that deleted l.
-func (s *store) endDelete(l *live, gone bool) {
-	s.update(func(wake *wakeups) {
-		s.finishWrite(l.key)
-		switch current := s.objects[l.key]; {
-		case gone && current != nil && current.uid == l.uid:
-			s.deleted[l.uid] = true
-		case !gone && current == nil && l.source != nil:
-			*wake = append(*wake, l.owner.Value())
-		}
-	})
+// endDelete ends a write after which the object is gone.
+func (s *store) endDelete(write pendingWrite, uid types.UID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.writing, write.key)
+	if current := s.objects[write.key]; current != nil && current.uid == uid {
+		s.deleted[uid] = true
+	}
 }
 
 // put replaces old with next. Either may be nil.
@@ -247,7 +244,7 @@ func (s *store) put(old, next *live) {
 // swap is put, and wakes the owner if a Sync would now do or say something else.
 func (s *store) swap(old, next *live, wake *wakeups) {
 	subject := cmp.Or(old, next)
-	ours := s.writing[subject.key] > 0 || s.deleted[subject.uid] && (next == nil || next.uid == subject.uid)
+	ours := s.writing[subject.key] || s.deleted[subject.uid] && (next == nil || next.uid == subject.uid)
 	now, root := s.now(), s.root(subject)
 	before := s.assess(s.present(root), "", now)
 	s.put(old, next)
@@ -255,11 +252,11 @@ func (s *store) swap(old, next *live, wake *wakeups) {
 		return
 	}
 
-	direct := subject.managed || next != nil && next.managed || subject.is(claimKind)
+	direct := subject.concernsUs() || next != nil && next.concernsUs()
 	lingers := s.lingering[subject.owner.Value()] && !slices.Equal(old.secrets(), next.secrets())
 	if direct && !old.sameAs(next) || lingers {
 		*wake = append(*wake, subject.owner.Value())
-	} else if top := s.present(root); top != nil && top.managed && s.writing[root] == 0 && !before.equal(s.assess(top, "", now)) {
+	} else if top := s.present(root); top != nil && top.managed && !s.writing[root] && !before.equal(s.assess(top, "", now)) {
 		*wake = append(*wake, top.owner.Value())
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -25,13 +26,14 @@ func (a *Applier) Sync(ctx context.Context, req Request) (Result, error) {
 	m.absent = nil
 
 	p := &pass{
-		session: a.session(req.Owner, req.Urgent),
-		retry:   digestOf(req.Retry),
-		before:  m.receipts,
-		after:   map[refDigest]receipt{},
-		tasks:   map[Ref]*task{},
-		kinds:   map[kind]error{},
-		result:  Result{Inventory: req.Inventory.With(req.Waves), Complete: true},
+		session:   a.session(req.Owner, req.Urgent, m.setbacks),
+		retry:     digestOf(req.Retry),
+		before:    m.receipts,
+		after:     map[refDigest]receipt{},
+		tasks:     map[Ref]*task{},
+		kinds:     map[kind]error{},
+		result:    Result{Inventory: req.Inventory.With(req.Waves), Complete: true},
+		mayRepair: sync.OnceValue(func() bool { return m.repairs.AllowN(a.options.Now(), 1) }),
 	}
 	blocked := p.applyWaves(ctx, req.Waves)
 	p.noteClaimSizes()
@@ -58,6 +60,8 @@ type pass struct {
 	// kinds remembers whether each kind could be watched.
 	kinds  map[kind]error
 	result Result
+	// mayRepair says whether it is the owner's turn to undo edits.
+	mayRepair func() bool
 }
 
 // task is one wanted object and what became of it. Tasks run side by side, and
@@ -87,7 +91,7 @@ func (p *pass) applyWaves(ctx context.Context, waves []Wave) (blocked bool) {
 		for stage := range stages {
 			var due []*task
 			for _, t := range tasks {
-				if stageOf(t.ref) == stage && p.isDue(t, obstacle) {
+				if stageOf(t.ref) == stage && p.isDue(ctx, t, obstacle) {
 					due = append(due, t)
 				}
 			}
@@ -171,7 +175,7 @@ func (p *pass) watch(ctx context.Context, kinds ...kind) {
 		}
 	}
 	sideBySide(slices.Collect(maps.Keys(starting)), len(starting), func(k kind) {
-		*starting[k] = p.watches.ready(ctx, p.owner, k)
+		*starting[k] = p.watched(ctx, k)
 	})
 	for k, err := range starting {
 		p.kinds[k] = *err
@@ -201,7 +205,7 @@ func (p *pass) report(ctx context.Context, t *task, awaited bool) (ready bool) {
 	for _, name := range lostPortNames(podSpec(t.ref, t.Object.Object)) {
 		r.Notes = append(r.Notes, Skip{t.ref, fmt.Sprintf("the port name %s is not applied, as the same port already has another; refer to it by number", name)})
 	}
-	v := p.judge(t, awaited)
+	v := p.judge(ctx, t, awaited)
 	r.Health = append(r.Health, v.Health)
 	if v.due != 0 {
 		p.recheckIn(time.Unix(v.due, 0).Sub(p.options.Now()))
@@ -212,10 +216,10 @@ func (p *pass) report(ctx context.Context, t *task, awaited bool) (ready bool) {
 	return v.State == Ready || t.ref.is(claimKind)
 }
 
-func (p *pass) judge(t *task, awaited bool) verdict {
+func (p *pass) judge(ctx context.Context, t *task, awaited bool) verdict {
 	v := p.store.health(p.key(t.ref), t.receipt.warning)
 	if runsOnce(t.ref) {
-		v.Health = p.runHealth(t, v.Health, awaited)
+		v.Health = p.runHealth(ctx, t, v.Health, awaited)
 	}
 	if v.State == "" {
 		v.Health = Health{Ref: t.ref, State: Progressing, Reason: "it has just been deleted"}

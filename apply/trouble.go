@@ -156,7 +156,6 @@ func creationTrouble(message string) trouble {
 		}
 	}
 	message, _, _ = strings.Cut(message, ", used: ")
-	// Room in a quota comes back as old pods end, but only its owner can tell whether it will.
 	return trouble{reason: "its pods cannot be created: " + message, fatal: true}
 }
 

@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"sync"
 	"time"
@@ -60,19 +59,7 @@ func (ws *watches) covers(k kind) bool {
 	return w != nil && w.hasListed()
 }
 
-// ready returns once the store holds the owner's objects of a kind.
-func (ws *watches) ready(ctx context.Context, o Owner, k kind) error {
-	err := ws.await(ctx, o, k, k.clusterScope())
-	// Events only add detail to health, which is not worth a watch per namespace.
-	if apierrors.IsForbidden(err) && k.fields == "" {
-		err = patiently(ctx, time.Now().Add(bindingPatience), func() error { return ws.await(ctx, o, k, k.scopeFor(o)) })
-	}
-	if err != nil {
-		return fmt.Errorf("watch %s: %w", k.resource, err)
-	}
-	return nil
-}
-
+// await returns once the scope's watch has delivered its first list.
 func (ws *watches) await(ctx context.Context, o Owner, k kind, sc scope) error {
 	w, err := ws.start(o, k, sc)
 	if err != nil || w.hasListed() {

@@ -1,0 +1,116 @@
+package apply
+
+import (
+	"fmt"
+	"testing"
+)
+
+func (b *bench) pod(name, policy, image, spec string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {restartPolicy: %s, containers: [{name: main, image: %s}], %s}}`, name, policy, image, spec)
+}
+
+func TestAJobRemovedByItsTTLDoesNotRunAgain(t *testing.T) {
+	for name, watched := range map[string]bool{"while we watch": true, "while we are down": false} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.want(b.job("migrate", "ttlSecondsAfterFinished: 0", "first", ""))
+			b.sync("created Job/migrate")
+			if watched {
+				equal(t, "changes", b.until(ready).Changes, nil)
+			}
+			b.restart(func() { b.awaitGone("Job/migrate") })
+			equal(t, "ready", ready(b.sync()), true)
+			b.restart()
+			b.expectIdle()
+
+			b.want(b.job("migrate", "ttlSecondsAfterFinished: 0", "second", ""))
+			b.sync("recreated Job/migrate")
+		})
+	}
+}
+
+func TestAJobDeletedMidwayRunsAgain(t *testing.T) {
+	b := newBench(t)
+	b.want(b.job("migrate", "ttlSecondsAfterFinished: 0", "missing", ""))
+	b.until(failing)
+	b.drop("Job/migrate")
+	equal(t, "changes", describe(b.until(changed).Changes), []string{"repaired Job/migrate"})
+}
+
+func TestAJobThatLostItsLabelsIsNotTakenForFinished(t *testing.T) {
+	b := newBench(t)
+	b.want(b.job("migrate", "ttlSecondsAfterFinished: 0", "missing", ""))
+	b.until(failing)
+	b.restart(func() { b.edit("kubectl-edit", "Job/migrate", "metadata: {labels: {"+EnvironmentLabel+": null}}") })
+	equal(t, "ready", ready(b.sync("repaired Job/migrate")), false)
+}
+
+func TestNewHostAliasesRerunNothing(t *testing.T) {
+	b := newBench(t)
+	want := func(ip string) []Object {
+		aliases := "hostAliases: [{ip: " + ip + ", hostnames: [db]}]"
+		return b.want(b.job("migrate", "", "migrate", aliases), b.pod("tool", "Always", "tool", aliases))
+	}
+	want("10.96.0.1")
+	b.until(ready)
+	want("10.96.0.2")
+	b.expectIdle()
+
+	for _, o := range want("10.96.0.2") {
+		o.SetLabels(map[string]string{"chart": "v2"})
+	}
+	b.sync("updated Job/migrate", "updated Pod/tool")
+}
+
+func TestRunDecidesInPlaceOfTheSpec(t *testing.T) {
+	b := newBench(t)
+	want := func(image, run string) {
+		objects := b.want(b.job("hook", "", image, ""), b.pod("hook", "Never", image, ""))
+		objects[0].Run, objects[1].Run = run, run
+	}
+	want("first", "1")
+	b.until(ready)
+	want("second", "1")
+	b.expectIdle()
+	want("second", "2")
+	b.sync("recreated Job/hook", "recreated Pod/hook")
+}
+
+func TestAChangedPodIsReplacedOnceItHasEnded(t *testing.T) {
+	b := newBench(t)
+	b.want(b.pod("tool", "Always", "first", ""))
+	b.until(ready)
+	b.want(b.pod("tool", "Always", "second", ""))
+	equal(t, "changes", describe(b.until(ready).Changes), []string{"recreated Pod/tool"})
+	b.drop("Pod/tool")
+	b.until(changed)
+}
+
+func TestAFailedJobHoldsBackLaterWavesUntilItIsRetried(t *testing.T) {
+	b := newBench(t)
+	want := func(job, web string, more ...string) {
+		b.request.Waves = []Wave{
+			{Await: true, Objects: parse(t, b.job("migrate", "ttlSecondsAfterFinished: 0", job, ""), claimOf("data", "1Gi"))},
+			{Objects: parse(t, append(more, b.workload("Deployment", "web", "", "image: "+web), configMap("same", "k: v"))...)},
+		}
+	}
+	want("first", "old", configMap("old", ""))
+	b.until(ready)
+
+	want("crashing", "new")
+	r := b.until(failing)
+	equal(t, "changes", describe(r.Changes), []string{"recreated Job/migrate"})
+	equal(t, "the app", r.Health[2], Health{Ref: Ref{"apps", "Deployment", "web"}, State: Progressing, Reason: "waiting for Job/migrate"})
+	b.restart(func() { b.awaitGone("Job/migrate"); b.edit("kubectl-edit", "ConfigMap/same", "data: {k: edited}") })
+	if r := b.try(); !failing(r) || r.Complete {
+		t.Fatalf("the failure is forgotten: %+v", r)
+	}
+	equal(t, "a drifted object behind the failure", at(b.read("ConfigMap/same"), "data"), fields{"k": "v"})
+
+	b.request.Retry = "again"
+	equal(t, "changes", describe(b.until(failing).Changes), []string{"recreated Job/migrate"})
+	b.sync()
+
+	want("second", "new")
+	equal(t, "changes", describe(b.until(ready).Changes), []string{"recreated Job/migrate", "updated Deployment/web", "deleted ConfigMap/old"})
+}
