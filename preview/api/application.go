@@ -175,7 +175,7 @@ type ApplicationStatus struct {
 	BaselineNamespace string `json:"baselineNamespace,omitempty"`
 	// Digests of the branches that were already too old for a preview at the first poll.
 	Dormant []string `json:"dormant,omitempty"`
-	// Pull requests that are still to be told that their preview is gone.
+	// Pull requests that are still to be told that they no longer have a preview.
 	Farewells []Farewell `json:"farewells,omitempty"`
 }
 
@@ -183,6 +183,6 @@ type ApplicationStatus struct {
 type Farewell struct {
 	// The pull request's number.
 	Number int `json:"number"`
-	// Why its preview went.
-	Reason string `json:"reason"`
+	// Why its preview went. Empty means that the request closed and the preview stays.
+	Reason string `json:"reason,omitempty"`
 }

@@ -71,7 +71,7 @@ type Assignment struct {
 	// Whether the preview is to run. Written by the controller.
 	Standing Standing `json:"standing,omitempty"`
 	// The time of the last push or "offshoot up". Written by the controller.
-	ActiveAt *metav1.Time `json:"activeAt,omitempty"`
+	ActiveAt *metav1.MicroTime `json:"activeAt,omitempty"`
 	// The branch's open pull requests. Written by the controller.
 	PullRequests []PullRequest `json:"pullRequests,omitempty"`
 	// Marks a preview that only "offshoot up" asked for, which no filter removes. Written by the controller.

@@ -44,7 +44,7 @@ func (a *Application) Settings(e *Environment) model.Settings {
 		Branch:              e.Spec.Branch,
 		Commit:              e.Spec.Commit,
 		Mode:                cmp.Or(a.Spec.Mode, model.ModeFull),
-		BaselineNamespace:   a.Status.BaselineNamespace,
+		BaselineNamespace:   cmp.Or(a.Status.BaselineNamespace, a.Name),
 		ControllerNamespace: a.Namespace,
 		ClusterDomain:       model.DefaultClusterDomain,
 		Domain:              cmp.Or(a.Spec.Domain, model.DefaultDomain),

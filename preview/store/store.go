@@ -50,6 +50,9 @@ func (d *Document) Key() client.ObjectKey {
 	return client.ObjectKey{Namespace: d.environment.Namespace, Name: d.name}
 }
 
+// Doubt makes the next save write even the same text, as after someone deleted the document.
+func (d *Document) Doubt() { d.digest = "" }
+
 // Load reads the document from the cluster. One that does not exist loads as empty.
 func (d *Document) Load(ctx context.Context, c client.Reader) error {
 	head, packed, err := d.get(ctx, c, d.name)
@@ -117,7 +120,7 @@ func (d *Document) save(ctx context.Context, c client.Writer, text []byte) error
 	}
 	old := *d
 	d.packed, d.digest, d.parts, d.resourceVersion = packed, digest, len(parts), head.GetResourceVersion()
-	for i := 1; i < old.parts; i++ {
+	for i := 1; i < old.parts && old.digest != ""; i++ {
 		if err := c.Delete(ctx, d.object(d.partName(old.digest, i), nil)); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("delete an old part of %s: %w", d.name, err)
 		}

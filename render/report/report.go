@@ -46,6 +46,8 @@ type Change struct {
 	// Action is created, updated, recreated or deleted.
 	Action string `json:"action"`
 	Object string `json:"object"`
+	// Detail names the image and the variables that changed with a workload.
+	Detail string `json:"detail,omitempty"`
 }
 
 // Image is the image of a workload's main container.

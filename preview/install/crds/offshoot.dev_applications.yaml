@@ -321,8 +321,8 @@ spec:
                   type: string
                 type: array
               farewells:
-                description: Pull requests that are still to be told that their preview
-                  is gone.
+                description: Pull requests that are still to be told that they no
+                  longer have a preview.
                 items:
                   description: Farewell is the last word to a pull request.
                   properties:
@@ -330,11 +330,11 @@ spec:
                       description: The pull request's number.
                       type: integer
                     reason:
-                      description: Why its preview went.
+                      description: Why its preview went. Empty means that the request
+                        closed and the preview stays.
                       type: string
                   required:
                   - number
-                  - reason
                   type: object
                 type: array
               lastHandledReconcileAt:

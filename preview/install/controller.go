@@ -1,0 +1,121 @@
+package install
+
+import (
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// ControllerAccount names the controller's service account, and its roles.
+const ControllerAccount = "offshoot-controller"
+
+const (
+	port     = 8080
+	portName = "http"
+	nonRoot  = 65532
+)
+
+func controllerIdentity(namespace string) []client.Object {
+	meta := metav1.ObjectMeta{Namespace: namespace, Name: ControllerAccount}
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: ControllerAccount}}
+	role := func(kind string) rbacv1.RoleRef {
+		return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: ControllerAccount}
+	}
+	return []client.Object{
+		&corev1.ServiceAccount{ObjectMeta: meta},
+		clusterRole(ControllerAccount, controllerClusterRules()...),
+		&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: ControllerAccount}, RoleRef: role("ClusterRole"), Subjects: subjects},
+		&rbacv1.Role{ObjectMeta: meta, Rules: controllerNamespaceRules()},
+		&rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: role("Role"), Subjects: subjects},
+	}
+}
+
+func (o Options) controllerName() string {
+	if o.Shard == "" {
+		return "offshoot"
+	}
+	return "offshoot-" + o.Shard
+}
+
+func (o Options) selector() map[string]string {
+	return map[string]string{"app.kubernetes.io/name": "offshoot", "app.kubernetes.io/instance": o.controllerName()}
+}
+
+func (o Options) service() *corev1.Service {
+	return &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.controllerName()},
+		Spec: corev1.ServiceSpec{
+			Selector: o.selector(),
+			Ports:    []corev1.ServicePort{{Name: portName, Port: 80, TargetPort: intstr.FromString(portName)}},
+		},
+	}
+}
+
+func (o Options) deployment() *appsv1.Deployment {
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.controllerName()},
+		Spec: appsv1.DeploymentSpec{
+			Replicas: new(max(1, o.Replicas)),
+			Selector: &metav1.LabelSelector{MatchLabels: o.selector()},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{
+					Labels:      o.selector(),
+					Annotations: map[string]string{"prometheus.io/scrape": "true", "prometheus.io/port": strconv.Itoa(port)},
+				},
+				Spec: corev1.PodSpec{
+					ServiceAccountName: ControllerAccount,
+					EnableServiceLinks: new(false),
+					SecurityContext: &corev1.PodSecurityContext{
+						RunAsNonRoot:   new(true),
+						RunAsUser:      new(int64(nonRoot)),
+						RunAsGroup:     new(int64(nonRoot)),
+						SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+					},
+					Containers: []corev1.Container{o.container()},
+					Volumes:    []corev1.Volume{{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
+				},
+			},
+		},
+	}
+}
+
+func (o Options) container() corev1.Container {
+	probe := func(path string) *corev1.Probe {
+		return &corev1.Probe{
+			ProbeHandler:   corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(portName)}},
+			PeriodSeconds:  5,
+			TimeoutSeconds: 5,
+		}
+	}
+	args := []string{"run", "--namespace=" + o.Namespace, "--listen=:" + strconv.Itoa(port), "--cache-dir=/tmp/git", "--leader-elect"}
+	for _, flag := range [][2]string{{"shard", o.Shard}, {"public-url", o.PublicURL}, {"cluster-domain", o.ClusterDomain}} {
+		if flag[1] != "" {
+			args = append(args, "--"+flag[0]+"="+flag[1])
+		}
+	}
+	return corev1.Container{
+		Name:           "controller",
+		Image:          o.Image,
+		Args:           args,
+		Ports:          []corev1.ContainerPort{{Name: portName, ContainerPort: port, Protocol: corev1.ProtocolTCP}},
+		LivenessProbe:  probe("/healthz"),
+		ReadinessProbe: probe("/readyz"),
+		VolumeMounts:   []corev1.VolumeMount{{Name: "tmp", MountPath: "/tmp"}},
+		Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("192Mi")},
+			// Room for several renders that each run up to their own cap.
+			Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("3Gi")},
+		},
+		SecurityContext: &corev1.SecurityContext{
+			AllowPrivilegeEscalation: new(false),
+			ReadOnlyRootFilesystem:   new(true),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		},
+	}
+}

@@ -1,0 +1,185 @@
+// Package install holds the objects that put Offshoot in a cluster: its resources' definitions,
+// its roles and its controller.
+package install
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/yaml"
+
+	"offshoot.dev/offshoot/render/model"
+)
+
+//go:embed crds/*.yaml
+var crds embed.FS
+
+const (
+	partOfLabel = "app.kubernetes.io/part-of"
+	fieldOwner  = "offshoot-install"
+	crdKind     = "CustomResourceDefinition"
+)
+
+// Options says what to install.
+type Options struct {
+	Namespace string
+	// Image is the controller's. With none, the controller is left out, to be run outside the cluster.
+	Image    string
+	Replicas int32
+	// Shard, PublicURL and ClusterDomain are passed to "offshoot run".
+	Shard         string
+	PublicURL     string
+	ClusterDomain string
+}
+
+// Objects returns what Apply would apply, in order.
+func Objects(o Options) ([]*unstructured.Unstructured, error) {
+	objects, err := definitions()
+	if err != nil {
+		return nil, err
+	}
+	aggregated, builtIn := applierRoles()
+	typed := []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: o.Namespace}}, builtIn, aggregated}
+	for _, role := range peopleRoles() {
+		typed = append(typed, role)
+	}
+	if o.Image != "" {
+		typed = append(append(typed, controllerIdentity(o.Namespace)...), o.service(), o.deployment())
+	}
+	for _, object := range typed {
+		converted, err := toUnstructured(object)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, converted)
+	}
+	for _, object := range objects {
+		model.EnsureMap(object.Object, "metadata", "labels")[partOfLabel] = "offshoot"
+	}
+	return objects, nil
+}
+
+func definitions() ([]*unstructured.Unstructured, error) {
+	names, err := fs.Glob(crds, "crds/*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	var objects []*unstructured.Unstructured
+	for _, name := range names {
+		text, err := crds.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		object := &unstructured.Unstructured{}
+		if err := yaml.Unmarshal(text, object); err != nil {
+			return nil, fmt.Errorf("decode %s: %w", name, err)
+		}
+		objects = append(objects, object)
+	}
+	return objects, nil
+}
+
+func toUnstructured(object client.Object) (*unstructured.Unstructured, error) {
+	kind, err := apiutil.GVKForObject(object, scheme.Scheme)
+	if err != nil {
+		return nil, err
+	}
+	object.GetObjectKind().SetGroupVersionKind(kind)
+	body, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	delete(body, "status")
+	if body["rules"] == nil {
+		delete(body, "rules")
+	}
+	return &unstructured.Unstructured{Object: body}, err
+}
+
+// Apply installs or upgrades, and returns what it applied once the resources can be used.
+func Apply(ctx context.Context, config *rest.Config, o Options) ([]*unstructured.Unstructured, error) {
+	objects, err := Objects(o)
+	if err != nil {
+		return nil, err
+	}
+	c, err := client.New(config, client.Options{})
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner(fieldOwner), client.ForceOwnership); err != nil {
+			return nil, fmt.Errorf("apply %s/%s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	if err := seedApplierRole(ctx, c); err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		if object.GetKind() == crdKind {
+			if err := await(ctx, c, object, "Established"); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return objects, nil
+}
+
+// seedApplierRole gives the aggregated role its rules now, where the aggregation controller
+// has not, so that an application connected at once is not refused.
+func seedApplierRole(ctx context.Context, c client.Client) error {
+	role := clusterRole(ApplierRole)
+	if err := c.Get(ctx, client.ObjectKeyFromObject(role), role); err != nil || len(role.Rules) > 0 {
+		return err
+	}
+	patch := client.MergeFrom(role.DeepCopy())
+	role.Rules = applierRules()
+	return c.Patch(ctx, role, patch, client.FieldOwner(fieldOwner+"-seed"))
+}
+
+// AwaitController returns when the installed controller is available.
+func AwaitController(ctx context.Context, config *rest.Config, o Options) error {
+	c, err := client.New(config, client.Options{})
+	if err != nil {
+		return err
+	}
+	deployment, err := toUnstructured(o.deployment())
+	if err != nil {
+		return err
+	}
+	return await(ctx, c, deployment, "Available")
+}
+
+func await(ctx context.Context, c client.Client, object *unstructured.Unstructured, condition string) error {
+	err := wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		if err := c.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
+			return false, err
+		}
+		status := model.Map(object.Object, "status")
+		if object.GetKind() != crdKind && !rolledOut(object.GetGeneration(), status) {
+			return false, nil
+		}
+		for _, found := range model.Maps(status, "conditions") {
+			if found["type"] == condition {
+				return found["status"] == string(metav1.ConditionTrue), nil
+			}
+		}
+		return false, nil
+	})
+	if err != nil {
+		return fmt.Errorf("wait for %s/%s to be %s: %w", object.GetKind(), object.GetName(), condition, err)
+	}
+	return nil
+}
+
+func rolledOut(generation int64, status map[string]any) bool {
+	return model.Int(status, "observedGeneration") == generation && model.Int(status, "updatedReplicas") == model.Int(status, "replicas")
+}

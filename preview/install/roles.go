@@ -1,0 +1,137 @@
+package install
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"offshoot.dev/offshoot/preview/api"
+)
+
+// The roles that people are given, by a binding in the controller's namespace.
+const (
+	ViewerRole   = "offshoot-viewer"
+	DeployerRole = "offshoot-deployer"
+	AdminRole    = "offshoot-admin"
+)
+
+// The roles that the controller binds in an application's namespaces.
+const (
+	// ApplierRole is all that a branch can do.
+	ApplierRole = "offshoot-applier"
+	// WorkloadViewerRole goes to viewers, and WorkloadDeployerRole to deployers and admins.
+	WorkloadViewerRole   = "offshoot-workload-viewer"
+	WorkloadDeployerRole = "offshoot-workload-deployer"
+)
+
+// ExtendLabel, set to "true" on a ClusterRole, adds its rules to ApplierRole.
+const ExtendLabel = "offshoot.dev/aggregate-to-applier"
+
+type kinds struct {
+	group     string
+	resources []string
+}
+
+// applicable lists what an application may declare. It has no wildcard: one on RBAC would
+// include bind and escalate, and one on the core group would let a branch lift Pod Security.
+func applicable() []kinds {
+	return []kinds{
+		{"", []string{
+			"configmaps", "endpoints", "limitranges", "persistentvolumeclaims", "pods",
+			"resourcequotas", "secrets", "serviceaccounts", "services",
+		}},
+		{"apps", []string{"controllerrevisions", "daemonsets", "deployments", "replicasets", "statefulsets"}},
+		{"autoscaling", []string{"horizontalpodautoscalers"}},
+		{"batch", []string{"cronjobs", "jobs"}},
+		{"coordination.k8s.io", []string{"leases"}},
+		{"discovery.k8s.io", []string{"endpointslices"}},
+		{"networking.k8s.io", []string{"ingresses", "networkpolicies"}},
+		{"policy", []string{"poddisruptionbudgets"}},
+		{"rbac.authorization.k8s.io", []string{"rolebindings", "roles"}},
+		{"cert-manager.io", []string{"certificates", "issuers"}},
+		{"gateway.networking.k8s.io", []string{"gateways", "grpcroutes", "httproutes"}},
+		{"keda.sh", []string{"scaledobjects", "triggerauthentications"}},
+		{"monitoring.coreos.com", []string{"podmonitors", "prometheusrules", "servicemonitors"}},
+		{"networking.istio.io", []string{"destinationrules", "gateways", "virtualservices"}},
+		{"external-secrets.io", []string{"externalsecrets", "secretstores"}},
+		{"bitnami.com", []string{"sealedsecrets"}},
+	}
+}
+
+func read() []string  { return []string{"get", "list", "watch"} }
+func edit() []string  { return append(read(), "create", "update", "patch") }
+func write() []string { return append(edit(), "delete", "deletecollection") }
+
+func rule(verbs []string, group string, resources ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{Verbs: verbs, APIGroups: []string{group}, Resources: resources}
+}
+
+func onApplicable(verbs ...string) []rbacv1.PolicyRule {
+	var rules []rbacv1.PolicyRule
+	for _, k := range applicable() {
+		rules = append(rules, rule(verbs, k.group, k.resources...))
+	}
+	return rules
+}
+
+func applierRules() []rbacv1.PolicyRule {
+	// An application can grant its own pods only what the applier holds, and these are often asked for.
+	return append(onApplicable(write()...),
+		rule(read(), "", "pods/log", "pods/status"),
+		rule(edit(), "", "events"),
+		rule(edit(), "events.k8s.io", "events"),
+	)
+}
+
+func clusterRole(name string, rules ...rbacv1.PolicyRule) *rbacv1.ClusterRole {
+	return &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: rules}
+}
+
+func applierRoles() (aggregated, builtIn *rbacv1.ClusterRole) {
+	selector := map[string]string{ExtendLabel: "true"}
+	builtIn = clusterRole(ApplierRole+"-built-in", applierRules()...)
+	builtIn.Labels = selector
+	aggregated = clusterRole(ApplierRole)
+	aggregated.AggregationRule = &rbacv1.AggregationRule{ClusterRoleSelectors: []metav1.LabelSelector{{MatchLabels: selector}}}
+	return aggregated, builtIn
+}
+
+func peopleRoles() []*rbacv1.ClusterRole {
+	group := api.GroupVersion().Group
+	reports := rule(read(), "", "configmaps")
+	pods := rule(read(), "", "pods", "pods/log")
+	return []*rbacv1.ClusterRole{
+		clusterRole(ViewerRole, rule(read(), group, "applications", "environments"), reports),
+		clusterRole(DeployerRole, rule(read(), group, "applications"), rule(edit(), group, "environments"), reports),
+		clusterRole(AdminRole, rule(write(), group, "applications", "environments"), rule(write(), "", "secrets"), reports),
+		clusterRole(WorkloadViewerRole, pods),
+		clusterRole(WorkloadDeployerRole, pods, rule(write(), "", "secrets"), rule(read(), "", "configmaps", "persistentvolumeclaims")),
+	}
+}
+
+// controllerClusterRules let the controller watch everywhere, and write only namespaces and
+// the bindings of three roles. It applies by impersonating each application's account.
+func controllerClusterRules() []rbacv1.PolicyRule {
+	bind := rule([]string{"bind"}, rbacv1.GroupName, "clusterroles")
+	bind.ResourceNames = []string{ApplierRole, WorkloadViewerRole, WorkloadDeployerRole}
+	return append(onApplicable("list", "watch"),
+		rule([]string{"get"}, "", "configmaps", "secrets"),
+		rule([]string{"list", "watch", "create", "patch", "delete"}, "", "namespaces"),
+		rule([]string{"create", "patch", "delete"}, rbacv1.GroupName, "rolebindings"),
+		rule([]string{"list", "watch"}, rbacv1.GroupName, "clusterrolebindings"),
+		bind,
+	)
+}
+
+func controllerNamespaceRules() []rbacv1.PolicyRule {
+	group := api.GroupVersion().Group
+	return []rbacv1.PolicyRule{
+		rule(append(read(), "patch"), group, "applications"),
+		rule(append(read(), "create", "patch", "delete"), group, "environments"),
+		rule([]string{"patch"}, group, "applications/status", "environments/status"),
+		rule([]string{"create", "update", "delete", "deletecollection"}, "", "configmaps", "secrets"),
+		rule([]string{"impersonate"}, "", "serviceaccounts"),
+		rule([]string{"get", "create", "update"}, "coordination.k8s.io", "leases"),
+		rule([]string{"create", "patch"}, "", "events"),
+		rule([]string{"create", "patch"}, "events.k8s.io", "events"),
+	}
+}
