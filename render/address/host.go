@@ -1,0 +1,99 @@
+// Package address finds the addresses of an application's own Services and public hosts in
+// declared values. It says what a value names and which bytes name it. Where that should lead
+// in an environment is for placement to decide.
+package address
+
+import (
+	"slices"
+	"strings"
+)
+
+// Book is what an application declares that a value can address.
+type Book struct {
+	Services     map[string]Service
+	StatefulSets map[string]bool
+	// Public holds the hosts that routes declare, each with the ports of the Services behind it.
+	Public        map[string][]int32
+	ClusterDomain string
+}
+
+// Service is a declared Service.
+type Service struct {
+	// Namespaces are those that qualify its name.
+	Namespaces []string
+	Ports      []int32
+}
+
+// Host is the name of a Service, or of one pod behind it, in parts.
+type Host struct {
+	// StatefulSet and Ordinal name the pod, if there is one.
+	StatefulSet, Ordinal string
+	Service              string
+	// Namespace is empty in a short name. Suffix is whatever follows it, such as ".svc".
+	Namespace, Suffix string
+}
+
+// String joins the parts again.
+func (h Host) String() string {
+	text := h.Service
+	if h.StatefulSet != "" {
+		text = h.StatefulSet + "-" + h.Ordinal + "." + text
+	}
+	if h.Qualified() {
+		text += "." + h.Namespace + h.Suffix
+	}
+	return text
+}
+
+// Qualified reports whether the host names a namespace.
+func (h Host) Qualified() bool { return h.Namespace != "" }
+
+// Absolute reports whether the host ends in a dot, which sends a resolver straight to DNS.
+func (h Host) Absolute() bool { return strings.HasSuffix(h.Suffix, ".") }
+
+// Host reads text as the name of a Service in the book.
+func (b *Book) Host(text string) (Host, bool) {
+	if host, ok := b.serviceHost(text); ok {
+		return host, true
+	}
+	pod, rest, _ := strings.Cut(text, ".")
+	set, ordinal, ok := SplitOrdinal(pod)
+	if !ok || !b.StatefulSets[set] {
+		return Host{}, false
+	}
+	host, ok := b.serviceHost(rest)
+	if !ok {
+		return Host{}, false
+	}
+	host.StatefulSet, host.Ordinal = set, ordinal
+	return host, true
+}
+
+func (b *Book) serviceHost(text string) (Host, bool) {
+	name, rest, qualified := strings.Cut(text, ".")
+	service, ok := b.Services[name]
+	if !ok {
+		return Host{}, false
+	}
+	if !qualified {
+		return Host{Service: name}, true
+	}
+	namespace, _, _ := strings.Cut(rest, ".")
+	suffix := rest[len(namespace):]
+	full := ".svc." + b.ClusterDomain
+	if namespace == "" || !slices.Contains(service.Namespaces, namespace) || !slices.Contains([]string{"", ".svc", full, full + "."}, suffix) {
+		return Host{}, false
+	}
+	return Host{Service: name, Namespace: namespace, Suffix: suffix}, true
+}
+
+// SplitOrdinal splits a name such as db-0, as a StatefulSet gives to its pods and claims.
+func SplitOrdinal(name string) (prefix, ordinal string, ok bool) {
+	dash := strings.LastIndexByte(name, '-')
+	if dash <= 0 || !isNumber(name[dash+1:]) {
+		return "", "", false
+	}
+	return name[:dash], name[dash+1:], true
+}
+
+func isNumber(text string) bool { return text != "" && strings.TrimLeft(text, "0123456789") == "" }

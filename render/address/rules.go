@@ -1,0 +1,187 @@
+package address
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"offshoot.dev/offshoot/render/report"
+)
+
+// The rules, by the names that the report shows.
+const (
+	RuleURL           = "url"
+	RuleHostPort      = "host-port"
+	RuleQualifiedHost = "qualified-host"
+	RuleBareHost      = "bare-host"
+	RuleOption        = "option"
+	RulePublicURL     = "public-url"
+)
+
+// candidate is a value whose host is a Service of the application.
+type candidate struct {
+	shape
+	service Host
+	// exposed says that the Service has the value's port.
+	exposed bool
+	name    string
+}
+
+func (c candidate) hostAlone() bool { return c.scheme == "" && c.port == "" && c.tail == "" }
+
+type rule struct {
+	name string
+	// inOption marks a rule that also applies behind --name=.
+	inOption bool
+	applies  func(candidate) bool
+}
+
+func serviceRules() []rule {
+	return []rule{
+		{RuleURL, true, func(c candidate) bool {
+			return c.scheme != "" && (c.service.Qualified() || c.exposed || isNetworkScheme(c.scheme))
+		}},
+		{RuleHostPort, true, func(c candidate) bool {
+			return c.scheme == "" && c.port != "" && (c.service.Qualified() || c.exposed)
+		}},
+		{RuleQualifiedHost, true, func(c candidate) bool {
+			return c.hostAlone() && c.service.Qualified() && (strings.Count(c.host, ".") > 1 || isHostLike(c.name))
+		}},
+		{RuleBareHost, false, func(c candidate) bool {
+			return c.hostAlone() && !c.service.Qualified() && isHostLike(c.name)
+		}},
+	}
+}
+
+func isNetworkScheme(scheme string) bool {
+	words := strings.Split(scheme, "+")
+	switch words[0] {
+	case "http", "https", "ws", "wss", "grpc", "grpcs", "h2c", "tcp", "udp", "dns", "redis", "rediss",
+		"postgres", "postgresql", "mysql", "mariadb", "mongodb", "amqp", "amqps", "nats", "mqtt", "smtp":
+		return !slices.Contains(words[1:], "srv")
+	}
+	return false
+}
+
+func isHostLike(name string) bool {
+	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r == '_' || r == '.' || r == '-' })
+	endsIn := func(last ...string) bool { return slices.Equal(words[max(0, len(words)-len(last)):], last) }
+	if endsIn("VIRTUAL", "HOST") {
+		return false
+	}
+	return endsIn("HOST") || endsIn("HOSTNAME") || endsIn("ADDR") || endsIn("ADDRESS") || endsIn("HOST", "NAME") ||
+		strings.EqualFold(name, "PGHOST")
+}
+
+// Address is a value that is wholly one address of the application.
+type Address struct {
+	Rule string
+	// Host is the Service that it names. Under RulePublicURL, Public is the route's host instead.
+	Host   Host
+	Public string
+
+	value Value
+	shape shape
+	// name is what the value goes by: its variable, key or option.
+	name string
+}
+
+// Find applies the rules to a value.
+func (b *Book) Find(v Value) (Address, bool) {
+	text, name, isOption := v.Text, v.Name, false
+	if v.Argument && strings.HasPrefix(text, "-") {
+		if match := patterns().option.FindStringSubmatch(text); match != nil {
+			text, name, isOption = text[len(match[0]):], match[1], true
+		}
+	}
+	s, ok := parse(text)
+	if !ok {
+		return Address{}, false
+	}
+	s.start += len(v.Text) - len(text)
+	found := Address{value: v, shape: s, name: name}
+	if host, ok := b.Host(s.host); ok {
+		c := candidate{shape: s, service: host, exposed: hasPort(b.Services[host.Service].Ports, s.port), name: name}
+		for _, r := range serviceRules() {
+			if (r.inOption || !isOption) && r.applies(c) {
+				found.Rule, found.Host = r.name, host
+				if isOption {
+					found.Rule = RuleOption
+				}
+				return found, true
+			}
+		}
+	}
+	if !isOption && b.isPublic(s) {
+		found.Rule, found.Public = RulePublicURL, strings.ToLower(s.host)
+		return found, true
+	}
+	return Address{}, false
+}
+
+// loopback is a route's host in files written for a laptop, and also every pod's name for itself.
+const loopback = "localhost"
+
+func (b *Book) isPublic(s shape) bool {
+	host := strings.ToLower(s.host)
+	ports, declared := b.Public[host]
+	routable := slices.Contains([]string{"http", "https", "ws", "wss", "grpc", "grpcs"}, s.scheme)
+	return declared && routable && (host != loopback || s.port == "" || hasPort(ports, s.port))
+}
+
+func hasPort(ports []int32, port string) bool {
+	number, err := strconv.ParseInt(port, 10, 32)
+	return err == nil && slices.Contains(ports, int32(number))
+}
+
+// Move is an address with another host.
+type Move struct {
+	// Text is the whole new value.
+	Text string
+	// Old and New are the two values as a report may show them.
+	Old, New string
+}
+
+// MoveTo replaces the host, and no other byte.
+func (a Address) MoveTo(host string) Move {
+	text := a.value.Text
+	return a.move(text[:a.shape.start]+host+text[a.shape.start+len(a.shape.host):], host)
+}
+
+// MoveToURL points a public URL at another, given as scheme://host. Only the host changes, unless
+// it was localhost: that URL's scheme and port describe a laptop, so they go too.
+func (a Address) MoveToURL(url string) Move {
+	scheme, host, _ := strings.Cut(url, "://")
+	if a.Public != loopback {
+		return a.MoveTo(host)
+	}
+	secure := strings.TrimPrefix(scheme, "http")
+	for _, family := range []string{"ws", "grpc"} {
+		if strings.HasPrefix(a.shape.scheme, family) {
+			scheme = family + secure
+		}
+	}
+	_, userinfo, _ := strings.Cut(a.value.Text[:a.shape.start], "://")
+	return a.move(scheme+"://"+userinfo+host+a.shape.tail, host)
+}
+
+func (a Address) move(text, host string) Move {
+	if a.value.Secret || a.hasCredential() {
+		return Move{Text: text, Old: a.shape.host, New: host}
+	}
+	return Move{Text: text, Old: report.MaskURLs(a.value.Text), New: report.MaskURLs(text)}
+}
+
+// hasCredential reports whether the value may hold a credential that report.MaskURLs would miss.
+func (a Address) hasCredential() bool {
+	if report.CredentialLike(a.name) || strings.Contains(a.shape.userinfo, "/") {
+		return true
+	}
+	_, query, _ := strings.Cut(a.shape.tail, "?")
+	for parameter := range strings.SplitSeq(query, "&") {
+		if report.CredentialLike(upTo(parameter, "=")) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,99 @@
+package address
+
+import (
+	"cmp"
+	"encoding/base64"
+	"slices"
+	"strconv"
+
+	"offshoot.dev/offshoot/render/model"
+)
+
+// Value is one declared value that the rules look at.
+type Value struct {
+	// Name is a variable, a key, command[i] or args[i].
+	Name, Text string
+	// Container is empty for a key of a ConfigMap or Secret.
+	Container string
+	Field     model.Field
+	Argument  bool
+	Secret    bool
+
+	// section is the list or map that holds it. With the two indexes, that finds it in a copy of its object.
+	section         string
+	container, item int
+}
+
+// Values returns an object's literal env values and arguments, or else its data, sorted by key.
+func Values(o *model.Object) []Value {
+	if ref := o.Ref(); ref.Group == "" && (ref.Kind == "ConfigMap" || ref.Kind == "Secret") {
+		return dataValues(o, ref.Kind == "Secret")
+	}
+	var values []Value
+	for i, c := range o.Containers() {
+		for j, item := range model.List(c.Body, "env") {
+			entry, _ := item.(map[string]any)
+			name := model.String(entry, "name")
+			if text := model.String(entry, "value"); text != "" {
+				values = append(values, Value{
+					Name: name, Text: text, Container: c.Name, Field: model.EnvField(c.Name, name),
+					section: "env", container: i, item: j,
+				})
+			}
+		}
+		for _, list := range []string{"command", "args"} {
+			for j, item := range model.List(c.Body, list) {
+				if text, _ := item.(string); text != "" {
+					values = append(values, Value{
+						Name: list + "[" + strconv.Itoa(j) + "]", Text: text, Container: c.Name, Argument: true,
+						Field: model.ArgumentField(c.Name, list, j), section: list, container: i, item: j,
+					})
+				}
+			}
+		}
+	}
+	return values
+}
+
+func dataValues(o *model.Object, secret bool) []Value {
+	var values []Value
+	sections := []string{"data"}
+	if secret {
+		sections = append(sections, "stringData")
+	}
+	for _, section := range sections {
+		data := model.Map(o.Body, section)
+		for key := range data {
+			v := Value{Name: key, Text: model.String(data, key), Field: model.DataField(key), Secret: secret, section: section}
+			if v.encoded() {
+				plain, err := base64.StdEncoding.DecodeString(v.Text)
+				if _, overridden := model.Map(o.Body, "stringData")[key]; err != nil || overridden {
+					continue
+				}
+				v.Text = string(plain)
+			}
+			if v.Text != "" {
+				values = append(values, v)
+			}
+		}
+	}
+	slices.SortFunc(values, func(a, b Value) int { return cmp.Compare(a.Name, b.Name) })
+	return values
+}
+
+func (v Value) encoded() bool { return v.Secret && v.section == "data" }
+
+// Set writes text in the value's place, in a copy of the object that it was read from.
+func (v Value) Set(copied *model.Object, text string) {
+	switch {
+	case v.encoded():
+		model.Map(copied.Body, v.section)[v.Name] = base64.StdEncoding.EncodeToString([]byte(text))
+	case v.Argument:
+		model.List(copied.Containers()[v.container].Body, v.section)[v.item] = text
+	case v.section == "env":
+		entry, _ := model.List(copied.Containers()[v.container].Body, v.section)[v.item].(map[string]any)
+		entry["value"] = text
+	default:
+		model.Map(copied.Body, v.section)[v.Name] = text
+	}
+}

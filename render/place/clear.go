@@ -1,0 +1,105 @@
+package place
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/render/model"
+)
+
+const (
+	// instanceLabel is what Argo CD tracks its objects by, unless it is told otherwise.
+	instanceLabel          = "app.kubernetes.io/instance"
+	sourceRangesAnnotation = "service.beta.kubernetes.io/load-balancer-source-ranges"
+)
+
+// clearForPreview removes what only one copy of an application can have.
+func (p *placer) clearForPreview(n *node) {
+	body := n.placed.Body
+	p.clearTracking(n)
+	clearDNSNames(body)
+	spec := model.Map(body, "spec")
+	switch n.kind {
+	case kindService:
+		makeClusterIP(body)
+	case kindClaim:
+		p.unbind(n, spec)
+	case kindStatefulSet:
+		// Sleep scales it and a changed selector recreates it. Neither may take its data.
+		model.EnsureMap(body, "spec")["persistentVolumeClaimRetentionPolicy"] = map[string]any{"whenDeleted": "Retain", "whenScaled": "Retain"}
+	case kindMonitor:
+		dropFromSelector(model.Map(spec, "selector"), instanceLabel)
+	}
+	template := podTemplate(n.placed)
+	clearDNSNames(template)
+	if pod := model.Map(template, "spec"); pod != nil {
+		for _, at := range []string{"initContainers.ports", "containers.ports"} {
+			eachMap(pod, at, func(port map[string]any) { deleteKeys(port, "hostPort", "hostIP") })
+		}
+		if p.full() {
+			pod["enableServiceLinks"] = false
+		}
+	}
+}
+
+func (p *placer) clearTracking(n *node) {
+	metadata := model.Map(n.placed.Body, "metadata")
+	for _, field := range []string{"labels", "annotations"} {
+		maps.DeleteFunc(model.Map(metadata, field), func(key string, _ any) bool {
+			owner, _, _ := strings.Cut(key, "/")
+			return slices.Contains([]string{"argocd.argoproj.io", "kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io", "meta.helm.sh"}, owner)
+		})
+	}
+	// A bare Pod's labels are also how its Service finds it.
+	if n.kind == kindPod && n.workload != nil && slices.ContainsFunc(p.selecting[n.workload.ID], func(service *node) bool {
+		return model.String(service.declared.Body, "spec", "selector", instanceLabel) != ""
+	}) {
+		return
+	}
+	delete(model.Map(metadata, "labels"), instanceLabel)
+}
+
+func dropFromSelector(selector map[string]any, key string) {
+	delete(model.Map(selector, "matchLabels"), key)
+	if expressions := model.List(selector, "matchExpressions"); expressions != nil {
+		selector["matchExpressions"] = slices.DeleteFunc(expressions, func(item any) bool {
+			expression, _ := item.(map[string]any)
+			return model.String(expression, "key") == key
+		})
+	}
+}
+
+func clearDNSNames(body map[string]any) {
+	maps.DeleteFunc(annotationsOf(body), func(key string, _ any) bool {
+		return strings.HasPrefix(key, "external-dns.") && strings.HasSuffix(key, "hostname")
+	})
+}
+
+func makeClusterIP(service map[string]any) {
+	spec := model.Map(service, "spec")
+	if isExposed(service) {
+		spec["type"] = "ClusterIP"
+	}
+	if isHeadless(service) {
+		spec["clusterIP"] = "None"
+	} else {
+		deleteKeys(spec, "clusterIP", "clusterIPs")
+	}
+	deleteKeys(spec, "externalIPs", "loadBalancerIP", "externalTrafficPolicy", "healthCheckNodePort",
+		"allocateLoadBalancerNodePorts", "loadBalancerClass", "loadBalancerSourceRanges")
+	delete(annotationsOf(service), sourceRangesAnnotation)
+	eachMap(spec, "ports", func(port map[string]any) { delete(port, "nodePort") })
+}
+
+// unbind keeps a preview's claim off a volume that the application declares, which holds the baseline's data.
+func (p *placer) unbind(n *node, spec map[string]any) {
+	volume := model.String(spec, "volumeName")
+	switch {
+	case p.skipped[model.Ref{Kind: "PersistentVolume", Name: volume}]:
+		delete(spec, "volumeName")
+		p.note(n, "it starts empty, since PersistentVolume/%s is the baseline's", volume)
+	case volume != "":
+		p.warn(n, "it names PersistentVolume/%s, which only one environment can have", volume)
+	}
+}

@@ -1,0 +1,102 @@
+package place
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/render/model"
+)
+
+// comparison says what a branch declares differently from its merge base.
+type comparison struct {
+	base    *model.Index
+	entries map[string]*model.ServiceOverlay
+	changes map[*node]string
+}
+
+func newComparison(base *model.Declared) *comparison {
+	c := &comparison{base: model.NewIndex(base), entries: map[string]*model.ServiceOverlay{}, changes: map[*node]string{}}
+	for i := range base.Overlay.Services {
+		c.entries[base.Overlay.Services[i].Name] = &base.Overlay.Services[i]
+	}
+	return c
+}
+
+// change returns "is new", "changed" or "".
+func (c *comparison) change(n *node) string {
+	change, known := c.changes[n]
+	if known {
+		return change
+	}
+	switch before := c.base.Object(n.ref); {
+	case before == nil:
+		change = "is new"
+	case before != n.declared && !sameMap(before.Body, n.declared.Body, ""):
+		change = "changed"
+	}
+	c.changes[n] = change
+	return change
+}
+
+// sameMap compares two parts of an object that stand under the same key.
+func sameMap(a, b map[string]any, under string) bool {
+	for key, value := range a {
+		if !followsVersion(under, key) && !sameValue(value, b[key], key) {
+			return false
+		}
+	}
+	for key, value := range b {
+		if _, compared := a[key]; !compared && !followsVersion(under, key) && !sameValue(nil, value, key) {
+			return false
+		}
+	}
+	return true
+}
+
+func sameValue(a, b any, key string) bool {
+	mapA, aIsMap := a.(map[string]any)
+	mapB, bIsMap := b.(map[string]any)
+	// For these, having none is the same as having an empty map.
+	if aIsMap && bIsMap || (aIsMap || bIsMap) && (key == "labels" || key == "annotations") {
+		return sameMap(mapA, mapB, key)
+	}
+	listA, aIsList := a.([]any)
+	listB, bIsList := b.([]any)
+	if aIsList && bIsList {
+		return slices.EqualFunc(listA, listB, func(a, b any) bool { return sameValue(a, b, key) })
+	}
+	return reflect.DeepEqual(a, b)
+}
+
+// followsVersion reports whether a key changes with every release of a chart. A checksum covers the
+// labels of what it sums; if anything else in there changed, comparing that object finds it.
+func followsVersion(under, key string) bool {
+	switch under {
+	case "labels":
+		return slices.Contains([]string{"helm.sh/chart", "chart", "app.kubernetes.io/version", "version"}, key)
+	case "annotations":
+		key = strings.ToLower(key)
+		return key == "helm.sh/chart" || strings.Contains(key, "checksum") || strings.HasSuffix(key, "hash")
+	}
+	return false
+}
+
+// sameEntry compares what two entries of environment.yaml say, wherever they say it.
+func sameEntry(a, b *model.ServiceOverlay) bool {
+	return a != nil && b != nil && a.Image.Value == b.Image.Value && a.Copy == b.Copy &&
+		reflect.DeepEqual(a.Replicas, b.Replicas) && slices.Equal(a.Paths, b.Paths) &&
+		slices.EqualFunc(a.Env, b.Env, func(a, b model.Assignment) bool {
+			a.Origin = b.Origin
+			return reflect.DeepEqual(a, b)
+		})
+}
+
+// sameWiring compares the bindings and links of two versions of a workload.
+func sameWiring(a, b *model.Workload) bool {
+	return slices.EqualFunc(a.Links, b.Links, func(a, b model.Link) bool { return a.Target == b.Target }) &&
+		slices.EqualFunc(a.Bindings, b.Bindings, func(a, b model.Binding) bool {
+			return a.Service == b.Service && a.Secret == b.Secret && a.Prefix == b.Prefix && maps.Equal(a.Overrides, b.Overrides)
+		})
+}

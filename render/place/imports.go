@@ -1,0 +1,108 @@
+package place
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/render/model"
+)
+
+// listImports names the live objects that a preview gets a copy of.
+func (p *placer) listImports() {
+	if !p.preview() {
+		return
+	}
+	for _, name := range p.controllerSecrets() {
+		as := p.ObjectName(kindSecret, name)
+		p.out.Names[model.Ref{Kind: kindSecret, Name: name}] = as
+		p.out.Imports = append(p.out.Imports, model.Import{From: model.LiveKey{Namespace: p.ControllerNamespace, Kind: kindSecret, Name: name}, As: as})
+	}
+	for _, kind := range []string{kindSecret, kindConfigMap} {
+		for _, glob := range p.globs(kind) {
+			p.out.Imports = append(p.out.Imports, model.Import{From: model.LiveKey{Namespace: p.BaselineNamespace, Kind: kind, Name: glob}})
+		}
+	}
+}
+
+// controllerSecrets names the administrator's Secrets that this preview uses.
+func (p *placer) controllerSecrets() []string {
+	var names []string
+	if p.RegistrySecret != "" {
+		names = append(names, p.RegistrySecret)
+	}
+	if p.TLSSecret != "" && len(p.site.routes) > 0 {
+		names = append(names, p.TLSSecret)
+	}
+	return names
+}
+
+func (p *placer) globs(kind string) []string {
+	if kind == kindSecret {
+		return p.CopySecrets
+	}
+	return p.CopyConfigMaps
+}
+
+func (p *placer) addPullSecret(n *node) {
+	spec := model.Map(podTemplate(n.placed), "spec")
+	if p.RegistrySecret == "" || spec == nil {
+		return
+	}
+	// Kubernetes gives a pod its account's pull secrets only while the pod lists none.
+	if len(model.List(spec, "imagePullSecrets")) == 0 {
+		spec["imagePullSecrets"] = p.accountPullSecrets(n)
+	}
+	if name := p.out.NameOf(kindSecret, p.RegistrySecret); !slices.Contains(stringsAt(spec, "imagePullSecrets.name"), name) {
+		spec["imagePullSecrets"] = append(model.List(spec, "imagePullSecrets"), map[string]any{"name": name})
+	}
+}
+
+func (p *placer) accountPullSecrets(n *node) []any {
+	spec := model.Map(podTemplate(n.declared), "spec")
+	name := cmp.Or(model.String(spec, "serviceAccountName"), model.String(spec, "serviceAccount"), "default")
+	var secrets []any
+	if account := p.named[model.Ref{Kind: kindAccount, Name: name}]; account != nil {
+		for _, secret := range stringsAt(account.declared.Body, "imagePullSecrets.name") {
+			secrets = append(secrets, map[string]any{"name": p.out.NameOf(kindSecret, secret)})
+		}
+	}
+	return secrets
+}
+
+// isForeign reports whether a ConfigMap or Secret that is not among the copies has to be provided by someone.
+func (p *placer) isForeign(n *node, r reference) bool {
+	switch {
+	case r.kind == kindConfigMap:
+		return r.name != "kube-root-ca.crt"
+	case n.kind == kindIstioGateway:
+		// The gateway's pods read it, in their own namespace.
+		return false
+	case p.preview() && p.TLSSecret != "" && isRoute(n.kind):
+		return !slices.Contains(stringsAt(n.declared.Body, "spec.tls.secretName"), r.name)
+	}
+	return true
+}
+
+func (p *placer) foreign(n *node, r reference) model.Foreign {
+	f := model.Foreign{
+		Kind: r.kind, Name: r.name, As: p.out.NameOf(r.kind, r.name), From: n.ref,
+		Origin: cmp.Or(r.origin, n.declared.Origin), Optional: r.optional,
+		Imported: p.Copies(r.kind, r.name) || p.preview() && r.kind == kindSecret && slices.Contains(p.controllerSecrets(), r.name),
+	}
+	if p.preview() && !f.Imported {
+		// The flag replaces the list, so the line repeats what is already allowed.
+		f.Fix = "offshoot connect --name " + p.Application
+		for _, glob := range append(slices.Clone(p.globs(r.kind)), r.name) {
+			f.Fix += " --copy-" + strings.ToLower(r.kind) + " " + shellWord(glob)
+		}
+	}
+	return f
+}
+
+func shellWord(text string) string {
+	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789.-") == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,229 @@
+package place
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+// route is one way in from outside: a host and path that lead to a Service.
+type route struct {
+	// from is the object that declares it. For a generated route that is the Service.
+	from *node
+	// host is as declared. It is empty where the rule has none, or a wildcard.
+	host, path, service string
+	// plain says that the baseline serves it without TLS.
+	plain     bool
+	generated bool
+}
+
+// site is how the application is reached from outside.
+type site struct {
+	routes []route
+	// entry is the main one of routes. It is zero if there are none.
+	entry route
+	// hosts maps the host of each route to a preview's, and "" to the main entry's.
+	hosts map[string]string
+	// served lists the hosts that a preview does serve.
+	served []string
+	// backends holds the first Service behind each declared host, and publicURLs each Service's URL here.
+	backends, publicURLs map[string]string
+}
+
+// surveyRoutes finds the declared routes, adds those that a preview lacks, and picks the main entry.
+func (p *placer) surveyRoutes() {
+	p.book = p.newBook()
+	s := &p.site
+	s.backends = map[string]string{}
+	for _, n := range p.nodes {
+		for _, at := range meshHostPaths(n.kind) {
+			for _, text := range stringsAt(n.declared.Body, at) {
+				if host, ok := p.book.Host(text); ok {
+					n.references = append(n.references, reference{kind: kindService, name: host.Service})
+				}
+			}
+		}
+		s.routes = append(s.routes, p.routesOf(n)...)
+	}
+	for _, r := range s.routes {
+		if r.host == "" {
+			continue
+		}
+		s.backends[r.host] = cmp.Or(s.backends[r.host], r.service)
+		ports := p.book.Public[r.host]
+		if n := p.service(r.service); n != nil {
+			ports = append(append(ports, portsOf(n, "port")...), portsOf(n, "targetPort")...)
+		}
+		p.book.Public[r.host] = ports
+	}
+	if p.preview() && len(s.routes) == 0 {
+		for _, n := range p.services {
+			if isExposed(n.declared.Body) {
+				p.generateRoute(n)
+			}
+		}
+	}
+	p.chooseEntry()
+}
+
+func (p *placer) chooseEntry() {
+	s := &p.site
+	first := 0
+	if entry := p.namedEntry(); entry != nil {
+		leadsThere := func(r route) bool { return r.service == entry.ref.Name }
+		if !slices.ContainsFunc(s.routes, leadsThere) {
+			p.generateRoute(entry)
+		}
+		first = max(0, slices.IndexFunc(s.routes, leadsThere))
+	}
+	if len(s.routes) == 0 {
+		return
+	}
+	s.entry = s.routes[first]
+	if first > 0 || p.head.Overlay.Entry.Value != "" && p.preview() {
+		return
+	}
+	// Of the first host's Services, a visitor meets the one at its root.
+	if root := slices.IndexFunc(s.routes, func(r route) bool { return r.host == s.entry.host && r.path == "" }); root >= 0 {
+		s.entry = s.routes[root]
+	}
+}
+
+// namedEntry returns the Service that environment.yaml names as the entry, or nil.
+func (p *placer) namedEntry() *node {
+	entry := p.head.Overlay.Entry
+	if entry.Value == "" || !p.preview() {
+		return nil
+	}
+	n := p.service(entry.Value)
+	if n == nil && !p.skipped[model.Ref{Kind: kindService, Name: entry.Value}] {
+		var names []string
+		for _, service := range p.services {
+			names = append(names, service.ref.Name)
+		}
+		p.problems.Add(entry.Origin, fmt.Sprintf("the entry %q is not a Service of the application", entry.Value), model.Suggest(entry.Value, names))
+	}
+	return n
+}
+
+func (p *placer) generateRoute(n *node) {
+	body := n.declared.Body
+	switch {
+	case len(model.List(body, "spec", "loadBalancerSourceRanges")) > 0 || annotationsOf(body)[sourceRangesAnnotation] != nil:
+		p.note(n, "it gets no Ingress, since it is open to some source addresses only and an Ingress would be open to all")
+	case webPort(n) == 0:
+		p.note(n, "it gets no Ingress, since it has no TCP port")
+	default:
+		// No declared host ends in a dot, so this one names a preview's host and matches nothing else.
+		p.site.routes = append(p.site.routes, route{from: n, host: n.ref.Name + ".", service: n.ref.Name, generated: true})
+	}
+}
+
+// assignHosts gives each route its host here, and lists the URLs.
+func (p *placer) assignHosts() {
+	s := &p.site
+	s.publicURLs = map[string]string{}
+	if p.preview() {
+		p.nameHosts()
+		p.out.EntryURL = p.scheme() + s.hosts[""]
+		s.served = []string{s.hosts[""]}
+	}
+	paths := map[string]string{}
+	for _, r := range append([]route{s.entry}, s.routes...) {
+		origin := p.originOf(r)
+		if origin == "" {
+			continue
+		}
+		if r.host != "" && !r.generated {
+			p.out.Hosts[r.host] = cmp.Or(p.out.Hosts[r.host], origin)
+		}
+		s.served = append(s.served, s.hosts[r.host])
+		p.out.EntryURL = cmp.Or(p.out.EntryURL, origin)
+		if path, seen := paths[r.service]; !seen || path != "" && r.path == "" {
+			paths[r.service], s.publicURLs[r.service] = r.path, origin+r.path
+		}
+		if p.report.URLs == nil {
+			p.report.URLs = append(p.report.URLs, report.URL{URL: origin, Service: r.service})
+		}
+		if url := origin + r.path; paths[r.service] == r.path && url != p.report.URLs[0].URL {
+			p.report.URLs = append(p.report.URLs, report.URL{URL: url, Service: r.service})
+		}
+	}
+	s.served, p.report.URLs = distinct(s.served), distinct(p.report.URLs)
+	if entry := p.service(s.entry.service); entry != nil && !entry.copied {
+		p.warn(entry, "the entry is only an alias, so the preview's URL shows the baseline's %s, which calls no copy; set copy: true on it, or copy: callers, in environment.yaml", entry.ref.Name)
+	}
+	if p.preview() && len(s.routes) == 0 {
+		p.addNote(model.Note{Text: "this preview has no URL, since nothing routes to it; to get one, name a Service as entry in environment.yaml"})
+	}
+}
+
+// originOf returns a route's scheme and host here, or "" if it is not served.
+func (p *placer) originOf(r route) string {
+	switch {
+	case r.from == nil || !r.from.copied && (!r.generated || r != p.site.entry):
+		return ""
+	case p.preview():
+		return p.scheme() + p.site.hosts[r.host]
+	case r.host == "":
+		return ""
+	case r.plain || isLocal(r.host):
+		return "http://" + r.host
+	}
+	return "https://" + r.host
+}
+
+func (p *placer) scheme() string {
+	if isLocal(p.Domain) {
+		return "http://"
+	}
+	return "https://"
+}
+
+func isLocal(host string) bool { return host == "localhost" || strings.HasSuffix(host, ".localhost") }
+
+// nameHosts gives every declared host one of its own, a single label under the domain.
+func (p *placer) nameHosts() {
+	s := &p.site
+	taken := map[string]bool{}
+	for host := range p.book.Public {
+		taken[host] = true
+	}
+	claim := func(label, declared string) string {
+		host := model.Shorten(label, validation.DNS1123LabelMaxLength) + "." + p.Domain
+		for taken[host] {
+			// Text that is too long for the limit gets a hash of all of it.
+			host = model.Shorten(label+strings.Repeat("-", 6)+declared+host, min(len(label)+6, validation.DNS1123LabelMaxLength)) + "." + p.Domain
+		}
+		taken[host] = true
+		return host
+	}
+	main := p.Environment + "-" + p.Application
+	s.hosts = map[string]string{"": claim(main, "")}
+	s.hosts[s.entry.host] = s.hosts[""]
+	for _, r := range s.routes {
+		if s.hosts[r.host] == "" {
+			first, _, _ := strings.Cut(r.host, ".")
+			s.hosts[r.host] = claim(cmp.Or(model.Slug(first), "host")+"-"+main, r.host)
+		}
+	}
+}
+
+// hostFor returns the preview's host in place of a declared one. What no route names gets the main entry's.
+func (p *placer) hostFor(declared string) string {
+	return cmp.Or(p.site.hosts[exactHost(declared)], p.site.hosts[""])
+}
+
+// exactHost normalises a declared host, and gives "" for a wildcard.
+func exactHost(host string) string {
+	if strings.Contains(host, "*") {
+		return ""
+	}
+	return strings.TrimRight(strings.ToLower(host), ".")
+}
