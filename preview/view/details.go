@@ -1,0 +1,142 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+// The folded parts of a comment.
+
+func (c *comment) copies() *block {
+	placed := placementOf(&c.Report)
+	var items []string
+	for _, g := range sharedCallers(&c.Report) {
+		callers := strings.Join(each(g.items, func(call report.Call) string { return code(string(call.From)) }), ", ")
+		items = append(items, "- ⚠️ Calls to "+code(g.key)+" from "+callers+" reach the baseline, not this preview's copy")
+	}
+	if len(placed.plain) > 0 {
+		item := "- In " + code(c.Namespace) + ": " + prose(tally(placed.plain))
+		if c.Mode == model.ModeFull {
+			item += ", each as " + code("NAME"+copySuffix(&c.Report))
+		}
+		items = append(items, item)
+	}
+	for _, o := range placed.explained {
+		item := "- " + code(objectName(o))
+		if renamedOddly(&c.Report, o) {
+			item += " as " + code(o.As)
+		}
+		items = append(items, item+after(": ", c.say(o.Why)))
+	}
+	for _, g := range groupBy(placed.shared, func(o report.Object) string { return o.Why }) {
+		names := each(g.items, func(o report.Object) string { return code(objectName(o)) })
+		items = append(items, "- Shared with the baseline"+after(", ", c.say(g.key))+": "+strings.Join(names, ", "))
+	}
+	summary := count(len(c.Objects)-len(placed.shared), "object")
+	if c.Mode != model.ModeBaseline {
+		summary += " copied"
+	}
+	if len(placed.shared) > 0 {
+		summary += fmt.Sprintf(", %d shared with the baseline", len(placed.shared))
+	}
+	return folded(rankCopies, summary, items)
+}
+
+func placeCode(p report.Place) string { return code(placeObject(p)) + " " + code(p.Name) }
+
+func (c *comment) rewrites() *block {
+	return folded(rankRewrites, count(len(c.Rewrites), "address")+" repointed", each(c.Rewrites, func(r report.Rewrite) string {
+		return fmt.Sprintf("- %s: %s → %s (rule %s%s)",
+			placeCode(r.Place), code(r.Old), code(r.New), prose(r.Rule), after(", ", originCode(r.Origin)))
+	}))
+}
+
+func warned(warning bool) string {
+	if warning {
+		return "⚠️ "
+	}
+	return ""
+}
+
+func (c *comment) flags() *block {
+	warning := slices.ContainsFunc(c.Flags, func(f report.Flag) bool { return f.Warning })
+	summary := warned(warning) + count(len(c.Flags), "possible address") + " left alone"
+	return folded(rankFlags, summary, each(c.Flags, func(f report.Flag) string {
+		return "- " + warned(f.Warning) + placeCode(f.Place) + after(" at ", originCode(f.Origin)) + ": " + c.say(f.Goes)
+	}))
+}
+
+func (c *comment) originalNames() *block {
+	kept := keptNames(&c.Report)
+	items := each(groupBy(kept, nameForms), func(g group[report.Service]) string {
+		return "- " + strings.Join(each(g.items, func(s report.Service) string { return code(s.Name) }), ", ") + " as " + code(g.key)
+	})
+	return folded(rankOriginalNames, count(len(kept), "original name")+" kept working", items)
+}
+
+func (c *comment) variables() *block {
+	var items []string
+	total, warning := 0, false
+	for _, set := range variableSets(&c.Report) {
+		if set.name == "" {
+			items = append(items, "- In every workload, unless listed again below")
+		} else {
+			items = append(items, "- "+code(set.name))
+		}
+		for _, v := range set.variables {
+			total++
+			item := "  - " + code(v.Name) + after(" = ", publicValue(v)) + " · " + settingCode(v.Setting)
+			for _, s := range slices.Backward(notable(v)) {
+				item += "; overrode " + settingCode(s)
+				if !private(s) && s.Written != "" {
+					item += " = " + code(s.Written)
+				}
+			}
+			for _, f := range v.Findings {
+				warning = warning || f.Reason != report.Advice
+				item += " · " + warned(f.Reason != report.Advice) + c.say(f.Text)
+			}
+			items = append(items, item)
+		}
+	}
+	return folded(rankVariables, warned(warning)+count(total, "variable"), items)
+}
+
+// publicValue is as much of a value as anyone may see, which may be nothing.
+func publicValue(v report.Variable) string {
+	switch {
+	case v.Hidden:
+		return "(deleted)"
+	case private(v.Setting):
+		return ""
+	case !slices.ContainsFunc(v.Value, func(p report.Part) bool { return p.Private }):
+		return code(v.Value.String())
+	case v.Written == "":
+		return ""
+	}
+	// The reference is in the repository, though what it leads to is not.
+	return code(v.Written)
+}
+
+func settingCode(s report.Setting) string {
+	if from := source(s); from != "" {
+		return prose(string(s.Layer)) + " " + code(from)
+	}
+	return prose(string(s.Layer))
+}
+
+func (c *comment) notes() *block {
+	notes := warningsFirst(c.Notes)
+	warning := len(notes) > 0 && notes[0].Warning
+	return folded(rankNotes, warned(warning)+count(len(notes), "note"), each(notes, func(n model.Note) string {
+		subject := ""
+		if n.Subject != "" {
+			subject = code(n.Subject) + " "
+		}
+		return "- " + warned(n.Warning) + subject + c.located(n.Origin, n.Text)
+	}))
+}

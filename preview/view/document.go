@@ -1,0 +1,65 @@
+package view
+
+import (
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+// Document is what "explain -o json" prints. Scripts read it, so a key is never renamed or removed.
+type Document struct {
+	// State, Message, PullRequests and Health are absent offline.
+	State   api.State `json:"state,omitempty"`
+	Message string    `json:"message,omitempty"`
+	// WantedCommit is the commit to run, while that is not the one that does.
+	WantedCommit string               `json:"wantedCommit,omitempty"`
+	PullRequests []api.PullRequest    `json:"pullRequests,omitempty"`
+	Health       []api.WorkloadStatus `json:"health,omitempty"`
+
+	report.Report
+}
+
+// NewDocument describes the subject, narrowed as by Subject.Narrow.
+func NewDocument(s Subject, workload model.WorkloadID, name string) (*Document, error) {
+	s, err := s.Narrow(workload, name)
+	if err != nil {
+		return nil, err
+	}
+	return s.document(), nil
+}
+
+// document merges the resource and the report, so that no view has to ask which of them there is.
+func (s Subject) document() *Document {
+	d := &Document{}
+	if s.Report != nil {
+		d.Report = *s.Report
+	}
+	e := s.Environment
+	if e == nil {
+		return d
+	}
+	d.Application, d.Environment, d.Branch, d.Commit = e.Application(), e.ShortName(), e.Spec.Branch, e.Status.Commit
+	d.State, d.Message, d.PullRequests, d.Health = e.Status.State, e.Message(), e.Spec.PullRequests, e.Status.Workloads
+	if d.State == "" {
+		d.State = api.StateProgressing
+	}
+	if e.Spec.Commit != e.Status.Commit {
+		d.WantedCommit = e.Spec.Commit
+	}
+	if s.Report == nil {
+		d.Namespace = e.Status.Namespace
+		if e.Status.URL != "" {
+			d.URLs = []report.URL{{URL: e.Status.URL}}
+		}
+	}
+	return d
+}
+
+// running is false when the environment has no pods by design, so that its URLs lead nowhere.
+func (d *Document) running() bool {
+	switch d.State {
+	case api.StateQueued, api.StateAsleep, api.StateDown, api.StateRemoving:
+		return false
+	}
+	return true
+}

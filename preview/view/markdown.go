@@ -1,0 +1,200 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+// MarkdownOptions fits a comment to where it goes.
+type MarkdownOptions struct {
+	// Limit is the most bytes that it may have. Zero is no limit.
+	Limit int
+	// ConsoleURL is the environment's page in the console, if that is public.
+	ConsoleURL string
+}
+
+// Markdown gives the pull request's comment. It may be public, so it has values only where
+// they come from the repository or from Offshoot. Equal subjects give equal bytes.
+func Markdown(s Subject, o MarkdownOptions) string {
+	c := &comment{Document: s.document(), redactor: newRedactor(s)}
+	return fit(slices.Concat(
+		[]*block{paragraph(rankState, c.headline()), paragraph(rankReason, c.reason()), paragraph(rankURLs, c.urls())},
+		[]*block{paragraph(rankReason, c.commits(o.ConsoleURL))},
+		c.trouble(),
+		[]*block{c.changes(), c.copies(), c.rewrites(), c.flags(), c.originalNames(), c.variables(), c.notes()},
+	), o.Limit)
+}
+
+// RemovedMarkdown replaces the comment of a preview that is gone.
+func RemovedMarkdown(application, reason string) string {
+	text := "### 🗑️ Preview of " + code(application) + " was removed\n"
+	if reason = prose(reason); reason != "" {
+		text += "\nReason: " + reason + "\n"
+	}
+	return text
+}
+
+// ForkMarkdown tells a fork's pull request why it has no preview.
+func ForkMarkdown(application string) string {
+	return "### 🔒 No preview of " + code(application) + " for a fork\n\n" +
+		"A preview runs its branch's code inside the cluster, where it can read secrets, so a fork never gets one. " +
+		"To see this change running, a maintainer can review it and push it to a branch of this repository.\n"
+}
+
+// comment is a report on its way to a pull request. No line of it begins with a user's text.
+type comment struct {
+	*Document
+	redactor *strings.Replacer
+}
+
+// say shows a message that may quote anything.
+func (c *comment) say(message string) string { return prose(c.redactor.Replace(message)) }
+
+func (c *comment) headline() string {
+	mark, says := "🔍", "as rendered"
+	switch c.State {
+	case api.StateReady:
+		mark, says = "✅", "is ready"
+	case api.StateProgressing:
+		mark, says = "🔄", "is deploying"
+	case api.StateWaiting:
+		mark, says = "⏳", "is waiting for an image"
+	case api.StateQueued:
+		mark, says = "🚦", "is queued"
+	case api.StateFailed:
+		mark, says = "❌", "has failed"
+	case api.StateAsleep:
+		mark, says = "💤", "is asleep"
+	case api.StateSuspended:
+		mark, says = "⏸️", "is suspended"
+	case api.StateDown:
+		mark, says = "⏹️", "is down"
+	case api.StateRemoving:
+		mark, says = "🗑️", "is being removed"
+	}
+	if len(c.Problems) > 0 && c.State == "" {
+		mark, says = "❌", "does not render"
+	}
+	noun := "Preview"
+	if c.Mode == model.ModeBaseline {
+		noun = "Baseline"
+	}
+	return fmt.Sprintf("### %s %s of %s %s", mark, noun, code(c.Application), says)
+}
+
+func (c *comment) reason() string {
+	var lines []string
+	listed := c.State == api.StateFailed && len(c.Problems) > 0
+	if message := c.say(c.Message); message != "" && c.State != api.StateReady && !listed {
+		lines = append(lines, "Reason: "+message)
+	}
+	switch {
+	case strings.Contains(c.Message, "offshoot up"), strings.Contains(c.Message, "offshoot resume"):
+	case c.State == api.StateAsleep:
+		lines = append(lines, "Its data is kept. A push or `offshoot up` wakes it.")
+	case c.State == api.StateDown:
+		lines = append(lines, "A push or `offshoot up` brings it back.")
+	case c.State == api.StateSuspended:
+		lines = append(lines, "Pushes are not applied until `offshoot resume`.")
+	}
+	return strings.Join(lines, "\n\n")
+}
+
+func (c *comment) urls() string {
+	if len(c.URLs) == 0 || !c.running() {
+		return ""
+	}
+	links := each(c.URLs, func(u report.URL) string { return link("", u.URL) })
+	return "🔗 " + strings.Join(slices.Compact(links), " · ")
+}
+
+func (c *comment) commits(consoleURL string) string {
+	var facts []string
+	wanted, applied := code(shortCommit(c.WantedCommit)), code(shortCommit(c.Commit))
+	switch {
+	case c.WantedCommit != "" && c.Commit != "" && c.running():
+		facts = append(facts, "Commit "+wanted+" is not applied; **the preview still serves** "+applied)
+	case c.WantedCommit != "":
+		facts = append(facts, "Commit "+wanted+" is not applied")
+	case c.Commit != "":
+		facts = append(facts, "Commit "+applied)
+	}
+	if c.Branch != "" {
+		facts = append(facts, "Branch "+code(c.Branch))
+	}
+	if consoleURL != "" {
+		facts = append(facts, "Open in the "+link("console", consoleURL))
+	}
+	return strings.Join(facts, " · ")
+}
+
+// trouble is what a reviewer must see without unfolding anything.
+func (c *comment) trouble() []*block {
+	problems := each(c.Problems, func(p model.Problem) string {
+		return "- " + c.located(p.Origin, model.Problem{What: p.What, Fix: p.Fix}.String())
+	})
+	var unwell []string
+	for _, w := range c.Health {
+		if w.State == api.StateFailed && !strings.Contains(c.Message, w.Reason) {
+			unwell = append(unwell, "- "+code(string(w.ID))+": "+c.say(w.Reason))
+		}
+	}
+	for _, o := range obstacles(&c.Report) {
+		unwell = append(unwell, "- "+code(o.where)+" will not start: "+c.say(o.reason))
+	}
+	blocks := []*block{list(rankProblems, "**To fix**", problems), list(rankHealth, "**Not running**", unwell)}
+	if c.StaleImages && c.running() {
+		blocks = slices.Insert(blocks, 0, paragraph(rankProblems, "⚠️ **"+staleImages+"**"))
+	}
+	return blocks
+}
+
+func (c *comment) located(at model.Origin, message string) string {
+	if at.File == "" {
+		return c.say(message)
+	}
+	return code(at.String()) + ": " + c.say(message)
+}
+
+func (c *comment) changes() *block {
+	if c.State == api.StateDown || c.State == api.StateRemoving {
+		return &block{}
+	}
+	var items []string
+	for _, g := range groupBy(c.Changes, func(change report.Change) string { return change.Action }) {
+		if g.key == "created" && len(g.items) > fewChanges {
+			items = append(items, "- created "+prose(tallyChanges(g.items)))
+			continue
+		}
+		for _, change := range g.items {
+			items = append(items, "- "+prose(g.key)+" "+code(change.Object)+after(": ", c.say(change.Detail)))
+		}
+	}
+	if len(items) > fewChanges {
+		return folded(rankChanges, "<b>"+count(len(c.Changes), "object")+" changed</b>", items)
+	}
+	if c.WantedCommit != "" && c.Commit != "" {
+		return list(rankChanges, "**Changed by** "+code(shortCommit(c.Commit)), items)
+	}
+	return list(rankChanges, "**Changed by this commit**", items)
+}
+
+// after puts a separator before text, if there is any text.
+func after(separator, text string) string {
+	if text == "" {
+		return ""
+	}
+	return separator + text
+}
+
+func originCode(at model.Origin) string {
+	if at.File == "" {
+		return ""
+	}
+	return code(at.String())
+}

@@ -1,0 +1,228 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+// What the text and the comment both say, worked out once.
+
+const staleImages = "No image comes from this branch, so changes to its code are not in this preview."
+
+func shortCommit(commit string) string { return commit[:min(len(commit), 7)] }
+
+// count gives "1 note" and "2 notes".
+func count(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "s"):
+		noun += "es"
+	case strings.HasSuffix(noun, "cy"), strings.HasSuffix(noun, "py"):
+		noun = strings.TrimSuffix(noun, "y") + "ies"
+	default:
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// placement sorts objects by what there is to say about each.
+type placement struct {
+	// explained objects come with a reason, or have a name that cannot be guessed.
+	explained []report.Object
+	// plain ones are copied like everything else.
+	plain, shared []report.Object
+}
+
+func placementOf(r *report.Report) (p placement) {
+	for _, o := range r.Objects {
+		switch {
+		case o.Shared:
+			p.shared = append(p.shared, o)
+		case o.Why != "" || renamedOddly(r, o):
+			p.explained = append(p.explained, o)
+		default:
+			p.plain = append(p.plain, o)
+		}
+	}
+	return p
+}
+
+func copySuffix(r *report.Report) string { return "-preview-" + r.Environment }
+
+func renamedOddly(r *report.Report, o report.Object) bool {
+	return o.As != "" && o.As != o.Name && o.As != o.Name+copySuffix(r)
+}
+
+// tally gives "4 Deployments, 1 Ingress".
+func tally(objects []report.Object) string {
+	kinds := map[string]int{}
+	for _, o := range objects {
+		kinds[o.Kind]++
+	}
+	var counts []string
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		counts = append(counts, count(kinds[kind], kind))
+	}
+	return strings.Join(counts, ", ")
+}
+
+// group is the items that have one key.
+type group[T any] struct {
+	key   string
+	items []T
+}
+
+// groupBy keeps the order in which keys first appear.
+func groupBy[T any](items []T, key func(T) string) (groups []group[T]) {
+	index := map[string]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, seen := index[k]; !seen {
+			index[k] = len(groups)
+			groups = append(groups, group[T]{key: k})
+		}
+		groups[index[k]].items = append(groups[index[k]].items, item)
+	}
+	return groups
+}
+
+func each[T any](items []T, word func(T) string) []string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = word(item)
+	}
+	return words
+}
+
+func objectName(o report.Object) string { return o.Kind + "/" + o.Name }
+
+func placeObject(p report.Place) string { return p.Kind + "/" + p.Object }
+
+// sharedCallers groups the callers that never reach a copy by the Service that they call.
+func sharedCallers(r *report.Report) []group[report.Call] {
+	copied := map[string]bool{}
+	for _, s := range r.Services {
+		copied[s.Name] = !s.Alias
+	}
+	calls := filter(r.Calls, func(c report.Call) bool { return c.Shared && copied[c.To] })
+	return groupBy(calls, func(c report.Call) string { return c.To })
+}
+
+func keptNames(r *report.Report) []report.Service {
+	return filter(r.Services, func(s report.Service) bool { return len(s.OriginalNames) > 0 })
+}
+
+// warningsFirst orders notes by how much they matter.
+func warningsFirst(notes []model.Note) []model.Note {
+	return append(filter(notes, func(n model.Note) bool { return n.Warning }),
+		filter(notes, func(n model.Note) bool { return !n.Warning })...)
+}
+
+// obstacle is a reason why a container cannot start.
+type obstacle struct{ where, reason string }
+
+func obstacles(r *report.Report) (all []obstacle) {
+	for _, w := range r.Workloads {
+		for _, c := range w.Containers {
+			for _, reason := range c.WillNotStart {
+				all = append(all, obstacle{containerName(w, c), reason})
+			}
+		}
+	}
+	return all
+}
+
+func containerName(w report.Workload, c report.Container) string {
+	switch {
+	case c.Main:
+		return string(w.ID)
+	case c.Init:
+		return fmt.Sprintf("%s, init container %s", w.ID, c.Name)
+	}
+	return fmt.Sprintf("%s, container %s", w.ID, c.Name)
+}
+
+// variableSet is the variables of one container, or with no name those that all workloads share.
+type variableSet struct {
+	name      string
+	variables []report.Variable
+}
+
+// variableSets lists each container's variables, less those that it has in common with every workload.
+func variableSets(r *report.Report) (sets []variableSet) {
+	common, byName := commonVariables(r.Workloads), map[string]report.Variable{}
+	for _, v := range common {
+		byName[v.Name] = v
+	}
+	if len(common) > 0 {
+		sets = append(sets, variableSet{variables: common})
+	}
+	for _, w := range r.Workloads {
+		for _, c := range w.Containers {
+			own := filter(c.Variables, func(v report.Variable) bool {
+				shared, ok := byName[v.Name]
+				return !c.Main || !ok || !reflect.DeepEqual(shared, generalised(w.ID, v))
+			})
+			if len(own) > 0 {
+				sets = append(sets, variableSet{containerName(w, c), own})
+			}
+		}
+	}
+	return sets
+}
+
+// commonVariables finds what the layers that reach every workload gave to at least two of them unchanged.
+func commonVariables(workloads []report.Workload) []report.Variable {
+	var candidates []report.Variable
+	index, holders, alike := map[string]int{}, map[string]int{}, map[string]int{}
+	for _, w := range workloads {
+		for _, v := range w.Main().Variables {
+			holders[v.Name]++
+			wide := v.Layer == report.LayerBuiltIn || v.Layer == report.LayerNezalEnv || v.Layer == report.LayerHand
+			if !wide || len(v.Overrode) > 0 {
+				continue
+			}
+			v = generalised(w.ID, v)
+			if _, seen := index[v.Name]; !seen {
+				index[v.Name] = len(candidates)
+				candidates = append(candidates, v)
+			}
+			if reflect.DeepEqual(candidates[index[v.Name]], v) {
+				alike[v.Name]++
+			}
+		}
+	}
+	return filter(candidates, func(v report.Variable) bool { return holders[v.Name] == len(workloads) && alike[v.Name] > 1 })
+}
+
+// generalised makes the one built-in that differs between workloads the same for all.
+func generalised(id model.WorkloadID, v report.Variable) report.Variable {
+	if v.Layer == report.LayerBuiltIn && v.Name == "NEZAL_SERVICE" && v.Value.String() == id.Name() {
+		v.Written, v.Value = "", report.Value{{Pod: "the workload's name"}}
+	}
+	return v
+}
+
+// source says where a setting was made, besides its layer.
+func source(s report.Setting) string {
+	if s.Origin.File != "" && s.Via != "" {
+		return s.Origin.String() + " via " + s.Via
+	}
+	return cmp.Or(s.Origin.String(), s.Via)
+}
+
+// notable drops the declared value that a repointed one replaced, which the rewrites show already.
+func notable(v report.Variable) []report.Setting {
+	overrode := v.Overrode
+	if n := len(overrode); v.Layer == report.LayerRepointed && n > 0 && overrode[n-1].Layer == report.LayerDeclared {
+		return overrode[:n-1]
+	}
+	return overrode
+}

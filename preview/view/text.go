@@ -1,0 +1,287 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+const warningMark = "! "
+
+// TextOptions says how much Text shows, and how.
+type TextOptions struct {
+	Colour bool
+	// Workload and Name narrow the report, as in Subject.Narrow.
+	Workload model.WorkloadID
+	Name     string
+}
+
+// Text writes the whole report, what concerns one workload, or the history of one variable.
+// It writes nothing if there is no such workload or variable.
+func Text(w io.Writer, s Subject, o TextOptions) error {
+	d, err := NewDocument(s, o.Workload, o.Name)
+	if err != nil {
+		return err
+	}
+	p := &page{terminal: terminal{colour: o.Colour}, Document: d, narrowed: o.Workload != ""}
+	if p.narrowed && o.Name != "" {
+		p.variableHistory()
+	} else {
+		p.whole()
+	}
+	p.flush()
+	_, err = io.WriteString(w, p.out.String())
+	return err
+}
+
+// page is a report on its way to a terminal.
+type page struct {
+	terminal
+	*Document
+	narrowed bool
+}
+
+func (p *page) whole() {
+	p.heading()
+	p.problems()
+	p.changes()
+	p.workloads()
+	p.copies()
+	p.rewrites()
+	p.flags()
+	p.originalNames()
+	p.variables()
+	p.notes()
+}
+
+func stateCell(state api.State) cell {
+	switch state {
+	case "":
+		return cell{}
+	case api.StateReady:
+		return cell{"✔ Ready", green}
+	case api.StateFailed:
+		return cell{"✘ Failed", red}
+	case api.StateWaiting:
+		return cell{"… Waiting for an image", yellow}
+	case api.StateQueued, api.StateProgressing, api.StateRemoving:
+		return cell{"… " + string(state), yellow}
+	}
+	return cell{"○ " + string(state), dim}
+}
+
+func (p *page) heading() {
+	p.row(0, cell{p.Application + "/" + p.Environment, bold}, stateCell(p.State))
+	if p.State != api.StateReady && (p.State != api.StateFailed || len(p.Problems) == 0) {
+		p.prose(1, p.Message, plain)
+	}
+	for i, u := range p.URLs {
+		if i == 0 {
+			p.fact("URL", cell{u.URL, cyan})
+		} else {
+			p.fact("", cell{u.URL, cyan})
+		}
+	}
+	p.fact("Branch", cell{text: p.Branch})
+	p.fact("Commit", cell{text: p.commits()})
+	for _, pr := range p.PullRequests {
+		p.fact("Pull request", cell{text: strings.TrimSpace(fmt.Sprintf("#%d %s  %s", pr.Number, pr.Title, pr.URL))})
+	}
+	p.fact("Namespace", cell{text: p.Namespace})
+	p.fact("Mode", cell{text: p.mode()})
+	if p.StaleImages {
+		p.section("")
+		p.prose(0, warningMark+staleImages+" Give a service an \"image\" in nezal/environment.yaml.", yellow)
+	}
+}
+
+func (p *page) fact(label string, value cell) {
+	if value.text != "" {
+		p.row(1, cell{label, dim}, value)
+	}
+}
+
+func (p *page) commits() string {
+	wanted, applied := shortCommit(p.WantedCommit), shortCommit(p.Commit)
+	switch {
+	case wanted == "":
+		return applied
+	case applied == "" || !p.running():
+		return wanted + " is not applied"
+	}
+	return wanted + " is not applied; " + applied + " still serves"
+}
+
+func (p *page) mode() string {
+	if p.Mode == model.ModeShared {
+		return "shared, with the baseline in " + p.BaselineNamespace
+	}
+	return string(p.Mode)
+}
+
+func (p *page) problems() {
+	p.section("Problems")
+	for _, problem := range p.Problems {
+		p.row(1, cell{problem.String(), red})
+	}
+	p.section("Will not start")
+	for _, g := range groupBy(obstacles(&p.Report), func(o obstacle) string { return o.where }) {
+		p.row(1, cell{g.key, red})
+		for _, o := range g.items {
+			p.prose(2, o.reason, plain)
+		}
+	}
+}
+
+// fewChanges is how many changes with nothing to add are listed before they are only counted.
+const fewChanges = 8
+
+func (p *page) changes() {
+	p.section("Changed by " + cmp.Or(shortCommit(p.Commit), "the last apply"))
+	for _, g := range groupBy(p.Changes, func(c report.Change) string { return c.Action }) {
+		action := cell{g.key, map[string]style{"created": green, "deleted": red}[g.key]}
+		if g.key == "created" && len(g.items) > fewChanges {
+			p.row(1, action, cell{text: tallyChanges(g.items)})
+			continue
+		}
+		for _, c := range g.items {
+			p.row(1, action, cell{text: c.Object}, cell{c.Detail, dim})
+		}
+	}
+}
+
+func tallyChanges(changes []report.Change) string {
+	objects := make([]report.Object, len(changes))
+	for i, c := range changes {
+		objects[i].Kind, _, _ = strings.Cut(c.Object, "/")
+	}
+	return tally(objects)
+}
+
+func (p *page) workloads() {
+	p.section("Workloads")
+	images, health := map[model.WorkloadID]report.Image{}, map[model.WorkloadID]api.WorkloadStatus{}
+	for _, image := range p.Images {
+		images[image.Workload] = image
+	}
+	for _, w := range p.Health {
+		health[w.ID] = w
+	}
+	for _, w := range p.Workloads {
+		h, origin := health[w.ID], cell{}
+		state := stateCell(h.State)
+		if h.Desired > 0 {
+			state.text += fmt.Sprintf(" %d/%d", h.Ready, h.Desired)
+		}
+		if images[w.ID].FromBranch {
+			origin = cell{"from this branch", green}
+		}
+		p.row(1, cell{text: string(w.ID)}, state, cell{images[w.ID].Image, dim}, origin)
+		p.prose(2, h.Reason, state.style)
+		if w.RestartToApply || h.RestartToApply {
+			p.prose(2, warningMark+"restart to apply: offshoot app restart "+string(w.ID), yellow)
+		}
+	}
+}
+
+func (p *page) copies() {
+	placed := placementOf(&p.Report)
+	p.section("Copied")
+	if p.Mode == model.ModeBaseline {
+		p.section("Objects")
+	}
+	if p.narrowed {
+		placed.explained, placed.plain = append(placed.explained, placed.plain...), nil
+	}
+	if len(placed.plain) > 0 && p.Mode == model.ModeFull {
+		p.prose(1, "Everything, each as NAME"+copySuffix(&p.Report)+": "+tally(placed.plain), plain)
+	} else {
+		p.prose(1, tally(placed.plain), plain)
+	}
+	for _, o := range placed.explained {
+		as := cell{}
+		if p.narrowed && o.As != "" && o.As != o.Name || renamedOddly(&p.Report, o) {
+			as.text = "as " + o.As
+		}
+		p.row(1, cell{text: objectName(o)}, as, cell{o.Why, dim})
+	}
+
+	p.section("Shared with the baseline")
+	for _, why := range groupBy(placed.shared, func(o report.Object) string { return o.Why }) {
+		p.prose(1, why.key, dim)
+		for _, kind := range groupBy(why.items, func(o report.Object) string { return o.Kind }) {
+			p.prose(2, kind.key+": "+strings.Join(each(kind.items, func(o report.Object) string { return o.Name }), ", "), plain)
+		}
+	}
+	for _, g := range sharedCallers(&p.Report) {
+		callers := strings.Join(each(g.items, func(c report.Call) string { return string(c.From) }), ", ")
+		p.prose(1, warningMark+"Calls to "+g.key+" from "+callers+" reach the baseline, not this preview's copy.", yellow)
+	}
+}
+
+func (p *page) rewrites() {
+	p.section("Repointed addresses")
+	for _, g := range groupBy(p.Rewrites, func(r report.Rewrite) string { return placeObject(r.Place) }) {
+		p.row(1, cell{text: g.key})
+		for _, r := range g.items {
+			p.row(2, cell{text: r.Name}, cell{"  " + r.Old, dim}, cell{r.Origin.String(), dim})
+			p.row(2, cell{}, cell{"→ " + r.New, green}, cell{"rule " + r.Rule, dim})
+		}
+	}
+}
+
+func (p *page) flags() {
+	p.section("Left alone, though they look like addresses")
+	for _, f := range p.Flags {
+		p.row(1, cell{text: placeObject(f.Place) + " " + f.Name}, cell{f.Origin.String(), dim})
+		p.remark(2, f.Goes, f.Warning)
+	}
+}
+
+func (p *page) remark(indent int, text string, warning bool) {
+	if warning {
+		p.prose(indent, warningMark+text, yellow)
+	} else {
+		p.prose(indent, text, plain)
+	}
+}
+
+func (p *page) originalNames() {
+	p.section("Original names that reach this preview's copies")
+	kept := keptNames(&p.Report)
+	// Services differ only in the first label of their names, as a rule, so the rest is said once.
+	for _, g := range groupBy(kept, nameForms) {
+		p.prose(1, strings.Join(each(g.items, func(s report.Service) string { return s.Name }), ", "), plain)
+		p.prose(2, "as "+g.key, dim)
+	}
+}
+
+func nameForms(s report.Service) string {
+	return strings.Join(each(s.OriginalNames, func(name string) string {
+		if rest, ok := strings.CutPrefix(name, s.Name); ok {
+			return "NAME" + rest
+		}
+		return name
+	}), ", ")
+}
+
+func (p *page) notes() {
+	p.section("Notes")
+	for _, n := range warningsFirst(p.Notes) {
+		if n.Subject == "" && n.File == "" {
+			p.remark(1, n.Text, n.Warning)
+			continue
+		}
+		if n.Subject == "" {
+			p.row(1, cell{n.Origin.String(), dim})
+		} else {
+			p.row(1, cell{text: n.Subject}, cell{n.Origin.String(), dim})
+		}
+		p.remark(2, n.Text, n.Warning)
+	}
+}
