@@ -108,6 +108,8 @@ type Part struct {
 	// Masked stands for a secret or a credential. From is its key in the cluster, if it has one.
 	Masked bool          `json:"masked,omitempty"`
 	From   *model.KeyRef `json:"from,omitempty"`
+	// URLEncoded says that the process sees the value of From as ${NAME:urlencode} gives it.
+	URLEncoded bool `json:"urlEncoded,omitempty"`
 	// Pod names what only the running pod knows, such as status.podIP.
 	Pod string `json:"pod,omitempty"`
 	// Private marks text that is not from the repository or Offshoot. No comment shows it.

@@ -1,0 +1,108 @@
+package template
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"offshoot.dev/offshoot/render/model"
+)
+
+const (
+	shortCommit = 7
+	// noCommit stands in when a folder outside git is rendered.
+	noCommit = "0000000000000000000000000000000000000000"
+)
+
+// Scope is what placeholders can name.
+type Scope struct {
+	Settings *model.Settings
+	// Placed is nil for an image, which is chosen before anything is placed.
+	Placed *model.Placed
+}
+
+type field struct{ name, value string }
+
+func (s Scope) fields() []field {
+	commit := cmp.Or(s.Settings.Commit, noCommit)
+	fields := []field{
+		{".Application", s.Settings.Application},
+		{".Environment", s.Settings.Environment},
+		{".Namespace", s.Settings.Namespace()},
+		{".Branch", s.Settings.Branch},
+		{".Commit", commit},
+		{".ShortCommit", commit[:min(len(commit), shortCommit)]},
+	}
+	if s.Placed == nil {
+		return fields
+	}
+	_, host, _ := strings.Cut(s.Placed.EntryURL, "://")
+	return append(fields, field{".PreviewURL", s.Placed.EntryURL}, field{".PreviewHost", host})
+}
+
+// Text returns what a segment stands for. A secret has no text, so ask SecretKey first.
+func (s Scope) Text(segment Segment) (string, error) {
+	if segment.Name == "" {
+		return segment.Text, nil
+	}
+	if path, ok := strings.CutPrefix(segment.Name, ".Service."); ok && s.Placed != nil {
+		return s.service(path)
+	}
+	var known []string
+	for _, f := range s.fields() {
+		switch {
+		case f.name != segment.Name:
+			known = append(known, f.name)
+		case f.value == "":
+			return "", fmt.Errorf("{{ %s }} has no value in this environment; write the value out", f.name)
+		default:
+			return f.value, nil
+		}
+	}
+	if s.Placed != nil {
+		known = append(known, ".Service.<name>.Host", ".Service.<name>.Port", ".Service.<name>.URL",
+			".Service.<name>.PublicURL", ".Secret.<NAME>")
+	}
+	return "", unknown(segment.Name, known)
+}
+
+func (s Scope) service(path string) (string, error) {
+	name, property, _ := strings.Cut(path, ".")
+	service := s.Placed.Services[name]
+	if service == nil {
+		names := slices.Collect(maps.Keys(s.Placed.Services))
+		return "", fmt.Errorf("no Service is called %q; %s", name, model.Suggest(name, names))
+	}
+	switch property {
+	case "Host":
+		return service.Name, nil
+	case "PublicURL":
+		if service.PublicURL == "" {
+			return "", errors.New("the Service " + name + " has no route here, so no PublicURL; give it one, or use .URL from inside the cluster")
+		}
+		return service.PublicURL, nil
+	case "Port", "URL":
+		if len(service.Ports) == 0 {
+			return "", errors.New("the Service " + name + " has no port; give it one, or use .Host")
+		}
+		port := strconv.Itoa(int(service.Ports[0]))
+		if property == "Port" {
+			return port, nil
+		}
+		return "http://" + service.Name + ":" + port, nil
+	}
+	prefix := ".Service." + name
+	return "", unknown(".Service."+path, []string{prefix + ".Host", prefix + ".Port", prefix + ".URL", prefix + ".PublicURL"})
+}
+
+func unknown(name string, known []string) error {
+	hint := ""
+	if nearest, ok := model.Nearest(name, known); ok {
+		hint = fmt.Sprintf(" (did you mean %s?)", nearest)
+	}
+	return fmt.Errorf("{{ %s }} does not exist here%s; use one of %s", name, hint, strings.Join(known, ", "))
+}
