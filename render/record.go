@@ -7,11 +7,58 @@ import "offshoot.dev/offshoot/render/model"
 type Record struct {
 	// Generated holds the values made for each Secret, by its declared name.
 	Generated map[string]Credentials `json:"generated,omitempty"`
+	// Running holds the variables that each object's pods were given, by its declared kind and name.
+	Running map[string]Running `json:"running,omitempty"`
+	Hooks   Hooks              `json:"hooks,omitzero"`
+	// Salt goes into each hash of a secret that leaves the record.
+	Salt string `json:"salt,omitempty"`
 }
 
 // Credentials are the generated values of one Secret.
 type Credentials struct {
 	Values map[string]string `json:"values"`
-	// Guards is the workload whose stored data they unlock.
+	// Guards is the workload whose stored data they unlock, and Claims are where it keeps that.
+	// A claim template's entry ends in a dash, which an ordinal follows.
 	Guards model.WorkloadID `json:"guards,omitempty"`
+	Claims []string         `json:"claims,omitempty"`
+}
+
+// Running is what an object's pods were given, and what has to change for them to be given anything else.
+type Running struct {
+	Variables Variables `json:"variables"`
+	// Pods hashes what replaces the pods in any case, and Pushed the variables that come with a commit.
+	Pods   string `json:"pods"`
+	Pushed string `json:"pushed"`
+	// Release is the value that Settings.Release had.
+	Release string `json:"release,omitempty"`
+	// Templates holds what each {{ }} in a hand-set value stood for.
+	Templates map[string]string `json:"templates,omitempty"`
+	// Aliases hashes the hostAliases. It is kept only while a change is held.
+	Aliases string `json:"aliases,omitempty"`
+	// Reads lists the keys that the variables need of the application's own objects and of its Secret.
+	Reads []model.KeyRef `json:"reads,omitempty"`
+	// Foreign hashes what the pods read of objects that we do not own.
+	Foreign map[string]string `json:"foreign,omitempty"`
+	// Refreshes counts the times that the pods were replaced for a change to those.
+	Refreshes int `json:"refreshes,omitempty"`
+}
+
+// Variables are the parts of a pod template that a hold keeps.
+type Variables struct {
+	// Containers holds env and envFrom by the container's name.
+	Containers map[string]model.Body `json:"containers,omitempty"`
+	// Secret names the digest Secret, and Data is its content.
+	Secret string            `json:"secret,omitempty"`
+	Data   map[string][]byte `json:"data,omitempty"`
+	// Config hashes what the pods read of the application's own ConfigMaps and Secrets.
+	Config string `json:"config,omitempty"`
+}
+
+// Hooks is the history that decides which of a chart's hooks run.
+type Hooks struct {
+	// Release hashes what was last declared. Upgrades counts its changes.
+	Release  string `json:"release"`
+	Upgrades int    `json:"upgrades,omitempty"`
+	// Installs holds each install-only hook that was ever declared, and whether it has been ever since.
+	Installs map[string]bool `json:"installs,omitempty"`
 }

@@ -1,11 +1,187 @@
 // Package render turns what a commit declares into the objects of one environment.
+//
+// Render lays a commit out and stacks its variables. Bind adds what only the cluster knows
+// (credentials, cluster IPs, copies of live objects), decides which pods get a saved change,
+// and puts the objects in order. Both are pure. Reading files is left to the readers below
+// this package, and writing objects to package apply.
 package render
 
-import "offshoot.dev/offshoot/render/model"
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/place"
+	"offshoot.dev/offshoot/render/report"
+	"offshoot.dev/offshoot/render/variable"
+)
 
 // Plan is an environment laid out, lacking only what the cluster knows.
 // Bind never changes it, so it can be bound many times, and from many goroutines.
 type Plan struct {
 	// Needs lists the facts that Bind must be given.
 	Needs model.Needs
+
+	settings *model.Settings
+	index    *model.Index
+	placed   *model.Placed
+	report   *report.Report
+	// sources holds the environment's own ConfigMaps and Secrets, by their names here.
+	sources   map[model.Ref]*variable.Source
+	workloads []*workload
+	byID      map[model.WorkloadID]*workload
+	release   string
 }
+
+// workload is a workload that runs in the environment.
+type workload struct {
+	*model.Workload
+	runners []*runner
+}
+
+// runner is a placed object that runs pods.
+type runner struct {
+	*model.Object
+	ladder *variable.Ladder
+	reads  []variable.Read
+	// shape hashes its pods but for their variables, and pushed the variables that come with a commit.
+	shape, pushed string
+}
+
+// Render lays out a commit for one environment. Only shared mode needs base, the merge base.
+// If there are problems, it returns all of them and no plan.
+func Render(head, base *model.Declared, s model.Settings) (*Plan, model.Problems) {
+	var problems model.Problems
+	if s.Images == nil && s.Mode != model.ModeBaseline {
+		s.Images, problems = images(head.Overlay, s)
+	}
+	placed, placeReport, placeProblems := place.Place(head, base, &s)
+	p := &Plan{settings: placed.Settings, index: model.NewIndex(head), placed: placed, report: placeReport}
+	layers := variable.NewLayers(head, p.index, placed, p.settings)
+	p.report.Notes = append(p.report.Notes, layers.Notes...)
+	p.plan(layers)
+	if problems = slices.Concat(problems, placeProblems, layers.Problems, p.oversized(head, layers)); len(problems) > 0 {
+		return nil, problems.Sorted()
+	}
+	p.release = releaseOf(head, &s)
+	p.Needs = p.needs()
+	return p, nil
+}
+
+func (p *Plan) plan(layers *variable.Layers) {
+	p.sources, p.byID = map[model.Ref]*variable.Source{}, map[model.WorkloadID]*workload{}
+	byDeclared := map[model.Ref]*model.Object{}
+	for _, o := range p.placed.Objects {
+		byDeclared[o.DeclaredRef()] = o
+		if ref := o.Ref(); ref.Group == "" && (ref.Kind == variable.ConfigMap || ref.Kind == variable.Secret) {
+			p.sources[ref] = variable.NewSource(o)
+		}
+	}
+	for _, declared := range p.placed.Workloads {
+		w := &workload{Workload: declared}
+		for _, ref := range w.Objects {
+			if o := byDeclared[ref]; o != nil {
+				w.runners = append(w.runners, newRunner(o, layers.Ladder(declared, o)))
+			}
+		}
+		if len(w.runners) > 0 {
+			p.workloads, p.byID[w.ID] = append(p.workloads, w), w
+			p.report.Notes = append(p.report.Notes, w.runners[0].ladder.Notes...)
+		}
+	}
+}
+
+func newRunner(o *model.Object, ladder *variable.Ladder) *runner {
+	bare, template := withOwnTemplate(o)
+	for _, c := range bare.Containers() {
+		setVariables(c.Body, nil)
+	}
+	if o.Kind() == "Job" {
+		template = model.Map(bare.Body, "spec")
+		delete(template, "suspend")
+	}
+	return &runner{Object: o, ladder: ladder, reads: ladder.Reads(), shape: variable.SumJSON(template), pushed: ladder.PushedSum()}
+}
+
+// oversized finds the workloads whose variables pass a limit with what the commit alone gives them.
+func (p *Plan) oversized(head *model.Declared, layers *variable.Layers) (problems model.Problems) {
+	if len(p.settings.Hand) > 0 {
+		settings := *p.settings
+		settings.Hand = nil
+		layers = variable.NewLayers(head, p.index, p.placed, &settings)
+	}
+	resolver := variable.Resolver{Offline: true, Source: func(ref model.Ref) *variable.Source { return p.sources[ref] }}
+	for _, w := range p.workloads {
+		for _, r := range w.runners {
+			ladder := r.ladder
+			if len(p.settings.Hand) > 0 {
+				ladder = layers.Ladder(w.Workload, r.Object)
+			}
+			if _, err := resolver.Resolve(ladder, nil, nil); err != nil {
+				problems.Add(w.Origin, err.Error(), oversizedFix)
+			}
+		}
+	}
+	return problems
+}
+
+const oversizedFix = "shorten the values or the chain of references, or mount long content as a file"
+
+func (p *Plan) needs() (needs model.Needs) {
+	s, live := p.settings, map[model.LiveKey]bool{}
+	need := func(kind, name string) {
+		if source := p.sources[model.Ref{Kind: kind, Name: name}]; source == nil || len(source.Object.Generated) > 0 {
+			live[p.liveKey(model.Ref{Kind: kind, Name: name})] = true
+		}
+	}
+	for ref, source := range p.sources {
+		need(ref.Kind, ref.Name)
+		needs.Claims = needs.Claims || len(source.Object.Generated) > 0
+	}
+	for _, imported := range p.placed.Imports {
+		live[imported.From] = true
+	}
+	for _, foreign := range p.placed.Foreign {
+		need(foreign.Kind, foreign.As)
+	}
+	for _, w := range p.workloads {
+		need(variable.Secret, s.SecretsName(w.ID))
+		for _, binding := range w.Bindings {
+			need(variable.Secret, p.placed.NameOf(variable.Secret, binding.Secret))
+		}
+		for _, r := range w.runners {
+			for _, read := range r.reads {
+				need(read.Kind, read.Name)
+			}
+		}
+	}
+	needs.Live = slices.SortedFunc(maps.Keys(live), compareLiveKeys)
+	return needs
+}
+
+// liveKey says where the content of an object that pods name is to be found.
+func (p *Plan) liveKey(ref model.Ref) model.LiveKey {
+	if p.isApplicationSecret(ref) {
+		return model.LiveKey{Namespace: model.Workspace(p.settings.Application), Kind: ref.Kind, Name: ref.Name}
+	}
+	return model.LiveKey{Namespace: p.settings.Namespace(), Kind: ref.Kind, Name: ref.Name}
+}
+
+func (p *Plan) isApplicationSecret(ref model.Ref) bool {
+	return p.settings.Mode != model.ModeBaseline && p.sources[ref] == nil &&
+		ref == model.Ref{Kind: variable.Secret, Name: model.ApplicationSecret(p.settings.Application)}
+}
+
+func compareLiveKeys(a, b model.LiveKey) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+}
+
+// CheckHand says whether a value can be set by hand, and what its author should know.
+// Neither quotes the value.
+func CheckHand(name, value string) (warnings []string, err error) {
+	return variable.CheckHand(name, value)
+}
+
+// Mask returns a value as written, with bullets for any credential in it. References stay readable.
+func Mask(name, value string) string { return variable.Mask(name, value) }

@@ -52,7 +52,7 @@ type Layers struct {
 	services    map[string]serviceVariable
 }
 
-// NewLayers reads the layers that people write. With no placement, it only looks for problems.
+// NewLayers reads the layers that people write.
 func NewLayers(head *model.Declared, index *model.Index, placed *model.Placed, s *model.Settings) *Layers {
 	l := &Layers{
 		scope: template.Scope{Settings: s, Placed: placed},
@@ -69,9 +69,6 @@ func NewLayers(head *model.Declared, index *model.Index, placed *model.Placed, s
 				l.files[w.ID] = append(l.files[w.ID], rungs...)
 			}
 		}
-	}
-	if placed == nil {
-		return l
 	}
 	for _, hand := range s.Hand {
 		l.readHand(hand, index)
@@ -91,9 +88,7 @@ func (l *Layers) readFile(assignments []model.Assignment, layer report.Layer) (r
 		setting := report.Setting{Layer: layer, Origin: a.Origin}
 		if a.From != nil {
 			ref := *a.From
-			if l.scope.Placed != nil {
-				ref.Name = l.scope.Placed.NameOf(ref.Kind, ref.Name)
-			}
+			ref.Name = l.scope.Placed.NameOf(ref.Kind, ref.Name)
 			setting.Written, setting.Via = describe(ref), ref.Kind+"/"+ref.Name
 			rungs = append(rungs, &rung{name: a.Name, Setting: setting, written: true, refs: []model.KeyRef{ref}})
 			continue
@@ -120,10 +115,7 @@ func (l *Layers) read(name, text string, setting report.Setting) (*rung, []error
 	if err != nil {
 		return &rung{name: name}, []error{err}
 	}
-	var errs []error
-	if l.scope.Placed != nil {
-		errs = ts.fill(l.scope)
-	}
+	errs := ts.fill(l.scope)
 	r := writtenRung(name, setting, ts)
 	for _, key := range ts.secretKeys() {
 		r.refs = append(r.refs, model.KeyRef{Kind: Secret, Name: model.ApplicationSecret(l.scope.Settings.Application), Key: key})

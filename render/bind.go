@@ -1,0 +1,149 @@
+package render
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+	"offshoot.dev/offshoot/render/variable"
+)
+
+// binder is the work of one Bind.
+type binder struct {
+	*Plan
+	facts      model.Facts
+	prev, next Record
+	// report is this Bind's own, and hides the plan's.
+	report   *report.Report
+	resolver variable.Resolver
+	// found holds the sources that depend on the facts, and nil for one that is known to be missing.
+	found map[model.Ref]*variable.Source
+
+	aliases    hostAliases
+	aliasNames string
+	aliasSum   func() string
+
+	// objects holds what takes the place of a placed object: a filled-in copy, or nil for nothing.
+	objects map[*model.Object]*model.Object
+	runs    map[*model.Object]string
+	// published holds the digest Secrets of each placed object, and copies those of live objects.
+	published map[*model.Object][]*model.Object
+	copies    []*model.Object
+	blocked   map[model.WorkloadID]Blocked
+}
+
+// Bind completes a plan with what the cluster says. The record that it returns must be
+// stored before the objects are applied, and given to the next Bind.
+func Bind(p *Plan, f model.Facts, prev Record) (Bound, Record) {
+	b := newBinder(p, f, prev)
+	b.generate()
+	b.importAll()
+	for _, w := range p.workloads {
+		b.bindWorkload(w)
+	}
+	b.copyApplicationSecret()
+	b.noteMissing()
+	bound := Bound{Waves: b.waves(), Report: b.report, Waiting: b.aliases.waiting}
+	for _, id := range slices.Sorted(maps.Keys(b.blocked)) {
+		bound.Blocked = append(bound.Blocked, b.blocked[id])
+		b.report.Notes = append(b.report.Notes, model.Note{Subject: string(id), Text: b.blocked[id].Message, Warning: true})
+	}
+	return bound, b.next
+}
+
+func newBinder(p *Plan, f model.Facts, prev Record) *binder {
+	b := &binder{
+		Plan: p, facts: f, prev: prev, next: Record{Salt: prev.Salt}, report: new(*p.report),
+		found:     map[model.Ref]*variable.Source{},
+		objects:   map[*model.Object]*model.Object{},
+		runs:      map[*model.Object]string{},
+		published: map[*model.Object][]*model.Object{},
+		blocked:   map[model.WorkloadID]Blocked{},
+	}
+	b.report.Notes, b.report.Objects, b.report.Workloads = slices.Clip(p.report.Notes), slices.Clip(p.report.Objects), nil
+	b.resolver = variable.Resolver{Source: b.source, Offline: f.Offline, Salt: b.salt}
+	b.next.Hooks = b.hookHistory()
+	b.aliases = b.hostAliases()
+	b.aliasNames = variable.Sum(b.aliases.names...)
+	b.aliasSum = sync.OnceValue(func() string { return variable.SumJSON(b.aliases.list) })
+	return b
+}
+
+func (b *binder) block(id model.WorkloadID, reason, message string) {
+	if _, already := b.blocked[id]; !already {
+		b.blocked[id] = Blocked{Workload: id, Reason: reason, Message: message}
+	}
+}
+
+func (b *binder) bindWorkload(w *workload) {
+	shown := report.Workload{ID: w.ID, Origin: w.Origin, Secrets: b.settings.SecretsName(w.ID), Links: w.runners[0].ladder.Links}
+	for _, binding := range w.Bindings {
+		name := b.placed.NameOf(variable.Secret, binding.Secret)
+		shown.Bindings = append(shown.Bindings, report.Binding{Service: binding.Service, Secret: name, Prefix: binding.Prefix})
+	}
+	bindings := b.credentialsOf(w)
+	environments := b.resolve(w, shown.Secrets, bindings)
+	if len(environments) > 0 {
+		shown.Published, shown.Containers = environments[0].Published, environments[0].Report
+		b.report.Notes = append(b.report.Notes, environments[0].Notes...)
+	}
+	_, blocked := b.blocked[w.ID]
+	for i, r := range w.runners {
+		shown.Objects = append(shown.Objects, r.Ref())
+		key := r.DeclaredRef().String()
+		if blocked {
+			b.objects[r.Object] = nil
+			if running, known := b.prev.Running[key]; known {
+				put(&b.next.Running, key, running)
+			}
+			continue
+		}
+		saved := b.saved(w, r, environments[i], bindings)
+		running, pending := b.hold(r, saved)
+		put(&b.next.Running, key, running)
+		shown.RestartToApply = shown.RestartToApply || pending
+		b.output(w, r, running, saved.Variables)
+	}
+	b.report.Workloads = append(b.report.Workloads, shown)
+}
+
+// resolve works out the variables of each of a workload's objects, or else blocks it.
+func (b *binder) resolve(w *workload, secretsName string, bindings []variable.Credentials) (environments []*variable.Environment) {
+	var secrets map[string]string
+	if live := b.facts.Live[model.LiveKey{Namespace: b.settings.Namespace(), Kind: variable.Secret, Name: secretsName}]; live != nil {
+		secrets = live.Data
+	}
+	for _, r := range w.runners {
+		env, err := b.resolver.Resolve(r.ladder, secrets, bindings)
+		if err != nil {
+			b.block(w.ID, VariablesTooLarge, err.Error()+"; "+oversizedFix)
+			return nil
+		}
+		environments = append(environments, env)
+	}
+	return environments
+}
+
+// output makes the object to apply, and the digest Secrets of what it runs with and of what is saved.
+func (b *binder) output(w *workload, r *runner, running Running, saved Variables) {
+	restart := b.settings.Restarts[w.ID]
+	if !r.holds() {
+		restart = ""
+	}
+	b.objects[r.Object] = withPods(r.Object, running, restart, b.aliases.list)
+	b.runs[r.Object] = b.runToken(r, running, restart)
+	for _, variables := range slices.CompactFunc([]Variables{running.Variables, saved}, func(a, b Variables) bool { return a.Secret == b.Secret }) {
+		if variables.Secret == "" {
+			continue
+		}
+		content := &model.Live{Data: make(map[string]string, len(variables.Data))}
+		for key, value := range variables.Data {
+			content.Data[key] = string(value)
+		}
+		secret := b.newObject(model.Ref{Kind: variable.Secret, Name: variables.Secret}, content)
+		secret.Body["immutable"], secret.Origin, secret.Phase, secret.Weight = true, w.Origin, r.Phase, r.Weight
+		b.published[r.Object] = append(b.published[r.Object], secret)
+	}
+}

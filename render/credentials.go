@@ -1,0 +1,164 @@
+package render
+
+import (
+	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/variable"
+)
+
+// OfflinePassword stands for a generated value when there is no cluster.
+const OfflinePassword = "generated-at-apply"
+
+const (
+	passwordDigits = 48
+	minEntropy     = 16
+)
+
+// draw derives a random value from the facts' entropy, or gives "" if there is too little of it.
+func (b *binder) draw(purpose string) string {
+	if len(b.facts.Entropy) < minEntropy {
+		return ""
+	}
+	mac := hmac.New(sha256.New, b.facts.Entropy)
+	mac.Write([]byte(purpose))
+	return hex.EncodeToString(mac.Sum(nil))[:passwordDigits]
+}
+
+func (b *binder) salt() string {
+	if b.next.Salt == "" {
+		b.next.Salt = b.draw("salt")
+	}
+	return b.next.Salt
+}
+
+// generate fills in every Secret that has generated keys.
+func (b *binder) generate() {
+	claims := map[string]bool{}
+	for _, claim := range b.facts.Claims {
+		claims[claim], claims[strings.TrimRight(claim, "0123456789")] = true, true
+	}
+	hasData := func(c Credentials) bool {
+		return slices.ContainsFunc(c.Claims, func(claim string) bool { return claims[claim] })
+	}
+	// A password outlives its Secret's declaration for as long as its data may.
+	for name, credentials := range b.prev.Generated {
+		if !b.Needs.Claims || hasData(credentials) {
+			put(&b.next.Generated, name, credentials)
+		}
+	}
+	for _, o := range b.placed.Objects {
+		if len(o.Generated) == 0 {
+			continue
+		}
+		credentials := Credentials{Values: map[string]string{}, Guards: o.Guards, Claims: b.claimsOf(o.Guards)}
+		b.fill(o, credentials.Values, hasData(credentials))
+		put(&b.next.Generated, o.DeclaredRef().Name, credentials)
+		filled := withData(o, credentials.Values)
+		b.objects[o], b.found[o.Ref()] = filled, variable.NewSource(filled)
+	}
+}
+
+// fill finds the value of each generated key: the live one, else the recorded one, else a new one.
+func (b *binder) fill(o *model.Object, values map[string]string, hasData bool) {
+	name := o.DeclaredRef().Name
+	live := cmp.Or(b.facts.Live[b.liveKey(o.Ref())], &model.Live{})
+	for _, key := range o.Generated {
+		value := cmp.Or(live.Data[key], b.prev.Generated[name].Values[key])
+		switch {
+		case value != "":
+		case b.facts.Offline:
+			value = OfflinePassword
+		case hasData:
+			b.block(o.Guards, DataWithoutCredentials, fmt.Sprintf("%s has data, but %s has lost its %s and a new one would not open it; "+
+				"run offshoot service credentials --repair, put the old value back, or delete the volume claim to start empty", o.Guards, o.Ref(), key))
+		default:
+			value = b.draw(name + "/" + key)
+		}
+		if value != "" {
+			values[key] = value
+		}
+	}
+}
+
+func (b *binder) claimsOf(id model.WorkloadID) (claims []string) {
+	w := b.byID[id]
+	if w == nil {
+		return nil
+	}
+	for _, r := range w.runners {
+		for _, template := range model.Maps(r.Body, "spec", "volumeClaimTemplates") {
+			claims = append(claims, model.String(template, "metadata", "name")+"-"+r.Name()+"-")
+		}
+		for _, volume := range model.Maps(r.PodTemplate(), "spec", "volumes") {
+			if claim := model.String(volume, "persistentVolumeClaim", "claimName"); claim != "" {
+				claims = append(claims, claim)
+			}
+		}
+	}
+	return claims
+}
+
+func withData(secret *model.Object, values map[string]string) *model.Object {
+	secret = secret.Copy()
+	for key, value := range values {
+		delete(model.Map(secret.Body, "stringData"), key)
+		model.EnsureMap(secret.Body, "data")[key] = base64.StdEncoding.EncodeToString([]byte(value))
+	}
+	return secret
+}
+
+// credentialsOf returns the usable bindings of a workload, and blocks it if it has another.
+func (b *binder) credentialsOf(w *workload) (usable []variable.Credentials) {
+	for _, binding := range w.Bindings {
+		name := b.placed.NameOf(variable.Secret, binding.Secret)
+		declared := b.index.Object(model.Ref{Kind: variable.Secret, Name: binding.Secret})
+		source := b.source(model.Ref{Kind: variable.Secret, Name: name})
+		if source == nil && b.facts.Offline && declared != nil {
+			values := map[string]string{}
+			for _, key := range declared.Generated {
+				values[key] = OfflinePassword
+			}
+			source = variable.NewSource(withData(declared, values))
+		}
+		if why := b.unusable(name, source, declared); why != "" {
+			b.block(w.ID, BindingSecretUnusable, fmt.Sprintf("%s needs the credentials of service %s, but Secret/%s %s", w.ID, binding.Service, name, why))
+			continue
+		}
+		credentials := variable.Credentials{Binding: binding, Name: name, Data: source.Data, Guessable: map[string]bool{}}
+		for _, key := range cmp.Or(declared, &model.Object{}).Generated {
+			credentials.Guessable[key] = len(source.Data[key]) < passwordDigits
+		}
+		usable = append(usable, credentials)
+	}
+	return usable
+}
+
+func (b *binder) unusable(name string, source *variable.Source, declared *model.Object) string {
+	const fix = "run offshoot service credentials"
+	if source == nil {
+		for _, foreign := range b.placed.Foreign {
+			if foreign.Kind == variable.Secret && foreign.As == name && foreign.Fix != "" {
+				return "is not in this environment; to give previews the baseline's, run " + foreign.Fix
+			}
+		}
+		return "does not exist; " + fix
+	}
+	if declared == nil {
+		return ""
+	}
+	for _, key := range append(slices.Sorted(maps.Keys(variable.DataOf(declared))), declared.Generated...) {
+		if _, ok := source.Data[key]; !ok {
+			return "has no " + key + "; " + fix
+		}
+	}
+	return ""
+}

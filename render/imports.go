@@ -1,0 +1,167 @@
+package render
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+	"offshoot.dev/offshoot/render/variable"
+)
+
+// importAll copies the live objects that placement asks for.
+func (b *binder) importAll() {
+	if len(b.placed.Imports) == 0 {
+		return
+	}
+	reserved := map[model.Ref]bool{{Kind: variable.ConfigMap, Name: "kube-root-ca.crt"}: true}
+	for _, w := range b.workloads {
+		reserved[model.Ref{Kind: variable.Secret, Name: b.settings.SecretsName(w.ID)}] = true
+	}
+	keys := slices.SortedFunc(maps.Keys(b.facts.Live), compareLiveKeys)
+	for _, imported := range b.placed.Imports {
+		for _, key := range keys {
+			if key.Namespace != imported.From.Namespace || key.Kind != imported.From.Kind {
+				continue
+			}
+			if matched, _ := path.Match(imported.From.Name, key.Name); !matched || !importable(b.facts.Live[key]) {
+				continue
+			}
+			ref := model.Ref{Kind: key.Kind, Name: cmp.Or(imported.As, b.settings.ObjectName(key.Kind, key.Name))}
+			if reserved[ref] || b.sources[ref] != nil || b.found[ref] != nil || b.isApplicationSecret(ref) {
+				continue
+			}
+			b.found[ref] = variable.LiveSource(b.facts.Live[key])
+			b.addCopy(key, ref, b.facts.Live[key])
+		}
+	}
+}
+
+// importable is false for what would hand a preview the baseline's identity or its release history.
+func importable(live *model.Live) bool {
+	return live != nil && live.Type != "kubernetes.io/service-account-token" && live.Type != "helm.sh/release.v1"
+}
+
+func (b *binder) addCopy(from model.LiveKey, as model.Ref, live *model.Live) {
+	b.copies = append(b.copies, b.newObject(as, live))
+	b.report.Objects = append(b.report.Objects, report.Object{
+		Kind: from.Kind, Name: from.Name, As: as.Name, Why: "a copy from namespace " + from.Namespace + ", kept in step",
+	})
+}
+
+// copyApplicationSecret gives a shared-mode preview the keys that its pods name, those of held variables too.
+func (b *binder) copyApplicationSecret() {
+	ref := model.Ref{Kind: variable.Secret, Name: model.ApplicationSecret(b.settings.Application)}
+	if b.settings.Mode != model.ModeShared || !b.isApplicationSecret(ref) {
+		return
+	}
+	live := b.namedKeys(ref)
+	if live == nil {
+		return
+	}
+	for _, running := range b.next.Running {
+		for _, read := range running.Reads {
+			b.takeKey(live, ref, read)
+		}
+	}
+	if len(live.Data) > 0 {
+		b.addCopy(b.liveKey(ref), ref, live)
+	}
+}
+
+// namedKeys returns the part of the application's Secret that the saved variables name, or nil if there is no such Secret.
+func (b *binder) namedKeys(ref model.Ref) *model.Live {
+	if b.facts.Live[b.liveKey(ref)] == nil {
+		return nil
+	}
+	part := &model.Live{Data: map[string]string{}}
+	for _, w := range b.workloads {
+		for _, r := range w.runners {
+			for _, read := range r.reads {
+				b.takeKey(part, ref, read.KeyRef)
+			}
+		}
+	}
+	return part
+}
+
+func (b *binder) takeKey(part *model.Live, ref model.Ref, read model.KeyRef) {
+	if read.Kind != ref.Kind || read.Name != ref.Name {
+		return
+	}
+	if value, ok := b.facts.Live[b.liveKey(ref)].Data[read.Key]; ok {
+		part.Data[read.Key] = value
+	}
+}
+
+// source finds what pods get when they name a ConfigMap or Secret, or nil.
+func (b *binder) source(ref model.Ref) *variable.Source {
+	source, known := b.found[ref]
+	if known {
+		return source
+	}
+	if source = b.sources[ref]; source != nil {
+		return source
+	}
+	live := b.facts.Live[b.liveKey(ref)]
+	if b.settings.Mode == model.ModeShared && b.isApplicationSecret(ref) {
+		live = b.namedKeys(ref)
+	}
+	if live != nil {
+		source = variable.LiveSource(live)
+	}
+	b.found[ref] = source
+	return source
+}
+
+// noteMissing tells of each object that is referred to, and that neither the commit nor the cluster has.
+func (b *binder) noteMissing() {
+	told := map[[2]model.Ref]bool{}
+	for _, foreign := range b.placed.Foreign {
+		ref := model.Ref{Kind: foreign.Kind, Name: foreign.As}
+		if told[[2]model.Ref{foreign.From, ref}] || b.source(ref) != nil || b.facts.Offline && foreign.Imported {
+			continue
+		}
+		told[[2]model.Ref{foreign.From, ref}] = true
+		namespace, state := b.settings.Namespace(), "does not exist"
+		if foreign.Imported {
+			namespace = b.settings.BaselineNamespace
+		}
+		if b.facts.Offline {
+			state = "has to exist"
+		}
+		text := fmt.Sprintf("%s/%s is not declared, and %s in namespace %s", foreign.Kind, foreign.Name, state, namespace)
+		if foreign.Fix != "" {
+			text += "; to give previews the baseline's, run " + foreign.Fix
+		}
+		b.report.Notes = append(b.report.Notes, model.Note{
+			Origin: foreign.Origin, Subject: foreign.From.String(), Text: text, Warning: !foreign.Optional && !b.facts.Offline,
+		})
+	}
+}
+
+// newObject makes a ConfigMap or Secret of this environment.
+func (b *binder) newObject(ref model.Ref, content *model.Live) *model.Object {
+	body := model.Body{"apiVersion": "v1", "kind": ref.Kind, "metadata": map[string]any{
+		"name":      ref.Name,
+		"namespace": b.settings.Namespace(),
+		"labels":    map[string]any{model.ApplicationLabel: b.settings.Application, model.EnvironmentLabel: b.settings.Environment},
+	}}
+	if ref.Kind == variable.Secret {
+		body["type"] = cmp.Or(content.Type, "Opaque")
+	}
+	for key, value := range content.Data {
+		if ref.Kind == variable.Secret {
+			value = base64.StdEncoding.EncodeToString([]byte(value))
+		}
+		model.EnsureMap(body, "data")[key] = value
+	}
+	for key, value := range content.BinaryData {
+		model.EnsureMap(body, "binaryData")[key] = base64.StdEncoding.EncodeToString(value)
+	}
+	return &model.Object{Body: body}
+}

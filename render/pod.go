@@ -1,0 +1,135 @@
+package render
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"offshoot.dev/offshoot/render/model"
+)
+
+// Annotations of a pod template, whose change replaces the pods.
+const (
+	configAnnotation  = "offshoot.dev/config"
+	restartAnnotation = "offshoot.dev/restart"
+	refreshAnnotation = "offshoot.dev/refresh"
+)
+
+// withOwnTemplate copies the maps that lead to an object's pod spec, its containers and
+// its pods' annotations, so that their keys can be set. The rest is shared.
+func withOwnTemplate(o *model.Object) (copied *model.Object, template map[string]any) {
+	copied = new(*o)
+	copied.Body = maps.Clone(o.Body)
+	own := func(parent map[string]any, key string) map[string]any {
+		child := maps.Clone(model.Map(parent, key))
+		if child != nil {
+			parent[key] = child
+		}
+		return child
+	}
+	template = copied.Body
+	if o.Kind() == "CronJob" {
+		template = own(own(template, "spec"), "jobTemplate")
+	}
+	if o.Kind() != "Pod" {
+		template = own(own(template, "spec"), "template")
+	}
+	own(own(template, "metadata"), "annotations")
+	spec := own(template, "spec")
+	for _, list := range []string{"initContainers", "containers"} {
+		containers := slices.Clone(model.List(spec, list))
+		for i, c := range containers {
+			if body, ok := c.(map[string]any); ok {
+				containers[i], spec[list] = maps.Clone(body), containers
+			}
+		}
+	}
+	return copied, template
+}
+
+func setVariables(container map[string]any, variables model.Body) {
+	delete(container, "env")
+	delete(container, "envFrom")
+	maps.Copy(container, variables)
+}
+
+// withPods returns an object as it is applied.
+func withPods(o *model.Object, running Running, restart string, aliases []any) *model.Object {
+	o, template := withOwnTemplate(o)
+	for _, c := range o.Containers() {
+		setVariables(c.Body, running.Variables.Containers[c.Name])
+	}
+	annotate := func(key, value string) {
+		if value != "" {
+			model.EnsureMap(template, "metadata", "annotations")[key] = value
+		}
+	}
+	annotate(configAnnotation, running.Variables.Config)
+	annotate(restartAnnotation, restart)
+	if running.Refreshes > 0 {
+		annotate(refreshAnnotation, strconv.Itoa(running.Refreshes))
+	}
+	if spec := model.Map(template, "spec"); spec != nil && len(aliases) > 0 {
+		spec["hostAliases"] = mergeAliases(model.List(spec, "hostAliases"), aliases)
+	}
+	return o
+}
+
+// mergeAliases appends our aliases to the declared ones, leaving out the names that those have.
+func mergeAliases(declared, ours []any) []any {
+	if len(declared) == 0 {
+		return ours
+	}
+	taken := map[string]bool{}
+	for _, alias := range declared {
+		body, _ := alias.(map[string]any)
+		for _, name := range model.List(body, "hostnames") {
+			text, _ := name.(string)
+			taken[text] = true
+		}
+	}
+	merged := slices.Clone(declared)
+	for _, alias := range ours {
+		body := alias.(map[string]any)
+		names := slices.DeleteFunc(slices.Clone(model.List(body, "hostnames")), func(name any) bool { return taken[name.(string)] })
+		if len(names) > 0 {
+			merged = append(merged, map[string]any{"ip": body["ip"], "hostnames": names})
+		}
+	}
+	return merged
+}
+
+// hostAliases points the original names of the environment's Services at their cluster IPs.
+type hostAliases struct {
+	list []any
+	// names lists the Services that get an alias, and waiting says that one of them has no IP yet.
+	names   []string
+	waiting bool
+}
+
+func (b *binder) hostAliases() (aliases hostAliases) {
+	for _, name := range slices.Sorted(maps.Keys(b.placed.Services)) {
+		service := b.placed.Services[name]
+		external := model.String(service.Declared.Body, "spec", "type") == "ExternalName"
+		if len(service.OriginalNames) == 0 || service.Headless || external || b.skipped(service.Declared) {
+			continue
+		}
+		aliases.names = append(aliases.names, service.OriginalNames...)
+		if b.facts.Offline {
+			continue
+		}
+		hostnames := make([]any, len(service.OriginalNames))
+		for i, hostname := range service.OriginalNames {
+			hostnames[i] = hostname
+		}
+		before := len(aliases.list)
+		for _, ip := range b.facts.ClusterIPs[service.Name] {
+			if _, err := netip.ParseAddr(ip); err == nil {
+				aliases.list = append(aliases.list, map[string]any{"ip": ip, "hostnames": hostnames})
+			}
+		}
+		aliases.waiting = aliases.waiting || len(aliases.list) == before && len(b.workloads) > 0
+	}
+	return aliases
+}
