@@ -25,6 +25,8 @@ func Parse(file string, data []byte) ([]model.Assignment, model.Problems) {
 		p.problems.Add(p.at, err.Error(), "save it as UTF-8")
 		return nil, p.problems
 	}
+	// A lone carriage return ends a line too, as it does in YAML.
+	text = strings.ReplaceAll(text, "\r", "\n")
 	if before, _, found := strings.Cut(text, "\x00"); found {
 		p.at.Line = strings.Count(before, "\n") + 1
 		p.problems.Add(p.at, "the file holds a NUL character, which no variable can", "save it as UTF-8 text")

@@ -54,7 +54,7 @@ func TestEncodingsGiveTheSameOrderAndLines(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, saved := range map[string]string{"plain": file, "CRLF": windows, "BOM": "\ufeff" + file, "UTF-16": utf16} {
+	for name, saved := range map[string]string{"plain": file, "CRLF": windows, "CR": strings.ReplaceAll(file, "\n", "\r"), "BOM": "\ufeff" + file, "UTF-16": utf16} {
 		got, problems := Parse("f", []byte(saved))
 		if diff := cmp.Diff([]string{"3 export=é", "4 b.c-d=x\ny", "7 A=1"}, lines(got)); diff != "" || problems != nil {
 			t.Errorf("%s: %s%v", name, diff, problems)

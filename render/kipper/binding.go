@@ -69,10 +69,17 @@ func (b *builder) database(id model.WorkloadID, written binding, t serviceType) 
 	case t.databaseKey == "":
 		b.warn(at, id, fmt.Sprintf("database has no effect, since the service %q has no named databases", written.Name.Value))
 		return nil
-	case len(name) > maxDatabaseName || name[0] == '-' || strings.ContainsFunc(name, func(r rune) bool { return r == '$' || unicode.IsControl(r) }):
-		b.problems.Add(at, "the database cannot have this name", fmt.Sprintf("use at most %d bytes, with no $ and no dash in front", maxDatabaseName))
+	case !passesAsData(name):
+		b.problems.Add(at, "the database cannot have this name", fmt.Sprintf("use at most %d bytes, with no $ or `, and no dash or space at the ends", maxDatabaseName))
 		return nil
 	}
 	b.databases[written.Name.Value] = append(b.databases[written.Name.Value], name)
 	return map[string]string{t.databaseKey: name}
+}
+
+// passesAsData reports whether a name reaches the server unchanged as an argument. Kubernetes
+// expands $, mysqladmin does not escape a backtick, and a dash in front makes an option.
+func passesAsData(name string) bool {
+	return len(name) <= maxDatabaseName && name == strings.Trim(name, "- ") &&
+		!strings.ContainsAny(name, "$`") && !strings.ContainsFunc(name, unicode.IsControl)
 }

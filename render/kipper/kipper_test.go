@@ -14,6 +14,8 @@ import (
 	"offshoot.dev/offshoot/render/model"
 )
 
+const realFiles = "../../../shared/real/kipper/*/kipper.yaml"
+
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 func readFile(t testing.TB, name string) []byte {
@@ -69,7 +71,7 @@ func TestGolden(t *testing.T) {
 }
 
 func TestRealFilesHaveNoProblem(t *testing.T) {
-	files, _ := filepath.Glob("../../../shared/real/kipper/*/kipper.yaml")
+	files, _ := filepath.Glob(realFiles)
 	if len(files) == 0 {
 		t.Skip("the real manifests are not here")
 	}
@@ -186,6 +188,8 @@ func TestProblems(t *testing.T) {
 		{withApp("serviceBindings: [{name: bd}]") + db, `there is no service "bd"`},
 		{withApp("serviceBindings: [{name: db, prefix: 'A B'}]") + db, "the prefix cannot start"},
 		{withApp("serviceBindings: [{name: db, database: $(X)}]") + db, "the database cannot have this name"},
+		{withApp("serviceBindings: [{name: db, database: a`b}]") + db, "the database cannot have this name"},
+		{withApp("serviceBindings: [{name: db, database: --help}]") + db, "the database cannot have this name"},
 		{withApp("volumes: [{name: x, mountPath: /x}]"), `there is no volume "x"`},
 		{withApp("volumes: [{name: v, mountPath: x}]") + volumes, "mountPath is not absolute"},
 		{withApp("volumes: [{name: v, mountPath: /x}, {name: w, mountPath: /x/}]") + volumes, "already has another volume"},
