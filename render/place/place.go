@@ -24,7 +24,7 @@ type node struct {
 	findings   []finding
 
 	copied bool
-	// idle marks a bare Pod that would be copied, were it not asleep or at zero replicas.
+	// idle marks a Pod or Job that would be copied, were it not asleep or at zero replicas.
 	idle bool
 	// why says what made shared mode copy it, or leave it.
 	why string

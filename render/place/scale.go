@@ -23,7 +23,8 @@ func (p *placer) dropIdle() {
 			}
 			p.scaled[target] = true
 		}
-		if n.kind == kindPod && p.stopped(n) {
+		// A Pod cannot be paused, and a Job that is never to run would be waited for.
+		if n.kind == kindPod && p.stopped(n) || n.kind == kindJob && p.atZero(n) {
 			dropped[n], n.idle, n.copied = true, true, false
 		}
 	}
@@ -54,10 +55,12 @@ func (p *placer) replicas(n *node) *int32 {
 	return nil
 }
 
-func (p *placer) stopped(n *node) bool {
+func (p *placer) atZero(n *node) bool {
 	count := p.replicas(n)
-	return p.Asleep && p.preview() || count != nil && *count == 0
+	return count != nil && *count == 0
 }
+
+func (p *placer) stopped(n *node) bool { return p.Asleep && p.preview() || p.atZero(n) }
 
 // scale sets how many pods a copy runs.
 func (p *placer) scale(n *node) {
