@@ -147,7 +147,7 @@ func (p *pass) update(ctx context.Context, t *task, object fields, current *live
 		return p.recreate(ctx, t, object, current)
 	}
 	if refusesResize(object, current, err) {
-		child(child(child(object, "spec"), "resources"), "requests")["storage"] = current.claim.size.String()
+		at(object, "spec.resources.requests")["storage"] = current.claim.size
 		answer, err = p.apply(ctx, t, object, current)
 	}
 	if apierrors.IsInvalid(err) && !blames(err, "metadata.uid") && p.takeOverHandEdits(ctx, t, object, current) {
@@ -177,7 +177,8 @@ func (p *pass) apply(ctx context.Context, t *task, object fields, current *live)
 	metadata := child(object, "metadata")
 	metadata[precondition] = value
 	body, err := encode(object)
-	if delete(metadata, precondition); err != nil {
+	delete(metadata, precondition)
+	if err != nil {
 		return reply{}, err
 	}
 	answer, err := p.write(ctx, t.kind, t.ref.Name, p.patchRequest(t.kind, types.ApplyPatchType, FieldManager, body))
@@ -196,7 +197,8 @@ func (p *pass) apply(ctx context.Context, t *task, object fields, current *live)
 func (p *pass) relabel(ctx context.Context, t *task, current *live) (reply, error) {
 	patch := fields{}
 	labels := setOwnerLabels(child(patch, "metadata"), p.owner)
-	if labels[ShardLabel] = nil; p.owner.Shard != "" {
+	labels[ShardLabel] = nil
+	if p.owner.Shard != "" {
 		labels[ShardLabel] = p.owner.Shard
 	}
 	return p.amend(ctx, t.kind, current, types.MergePatchType, patch)

@@ -74,7 +74,8 @@ func (p *pass) takeOverHandEdits(ctx context.Context, t *task, object fields, cu
 			return err
 		}
 		patch, err := mergeKubectlsFields(found)
-		if taken = err == nil && patch != nil && isValid(); taken {
+		taken = err == nil && patch != nil && isValid()
+		if taken {
 			_, err = p.write(ctx, t.kind, t.ref.Name, p.patchRequest(t.kind, types.JSONPatchType, FieldManager, patch))
 		}
 		return err

@@ -217,7 +217,8 @@ func (b *bench) until(done func(Result) bool) Result {
 	for {
 		r := b.try()
 		changes = append(changes, r.Changes...)
-		if r.Changes = changes; done(r) {
+		r.Changes = changes
+		if done(r) {
 			return r
 		}
 		b.awaitCall(r)

@@ -26,7 +26,7 @@ type traits struct {
 	group, resource string
 	// whole kinds are read in full; of the rest, metadata is enough.
 	whole bool
-	// derived kinds are mostly made by Kubernetes from our templates, and so
+	// derived kinds are also made by Kubernetes from our templates, and then
 	// carry no shard label.
 	derived bool
 	// podSpec is the dotted path to the pod spec.
@@ -53,7 +53,7 @@ func builtinTraits(name string) traits {
 	case "ControllerRevision":
 		return traits{group: "apps", resource: "controllerrevisions", whole: true, derived: true}
 	case "Job":
-		return traits{group: "batch", resource: "jobs", whole: true, podSpec: template}
+		return traits{group: "batch", resource: "jobs", whole: true, derived: true, podSpec: template}
 	case "CronJob":
 		return traits{group: "batch", resource: "cronjobs", whole: true, podSpec: "spec.jobTemplate." + template}
 	case "Pod":

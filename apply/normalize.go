@@ -2,7 +2,6 @@ package apply
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -10,59 +9,13 @@ import (
 	"strings"
 )
 
-// fields is part of an unstructured object. The helpers here pass over whatever
-// has the wrong shape, and leave the complaint to the API server.
-type fields = map[string]any
-
-// at returns the map at a dotted path, or nil.
-func at(f fields, path string) fields {
-	for name := range strings.SplitSeq(path, ".") {
-		f, _ = f[name].(fields)
-	}
-	return f
-}
-
-// child returns the map under a name, adding it if absent.
-func child(f fields, name string) fields {
-	if f != nil && f[name] == nil {
-		f[name] = fields{}
-	}
-	if c, ok := f[name].(fields); ok {
-		return c
-	}
-	return fields{}
-}
-
-// items returns the maps in a list.
-func items(f fields, name string) (found []fields) {
-	list, _ := f[name].([]any)
-	for _, item := range list {
-		if m, ok := item.(fields); ok {
-			found = append(found, m)
-		}
-	}
-	return found
-}
-
-func text(f fields, name string) string {
-	s, _ := f[name].(string)
-	return s
-}
-
-func setDefaults(f, defaults fields) {
-	for name, value := range defaults {
-		if f[name] == nil || f[name] == "" {
-			f[name] = value
-		}
-	}
-}
-
-func podSpec(ref Ref, object fields) fields { return at(object, traitsOf(ref.groupKind()).podSpec) }
-
 // normalize returns a copy of the object in the form that server-side apply
 // accepts and can later change, with the owner's labels and our stamp.
 func normalize(owner Owner, t *task) (fields, error) {
-	object := t.DeepCopy().Object
+	object, err := clone(t.Object.Object)
+	if err != nil {
+		return nil, err
+	}
 	delete(object, "status")
 	if t.ref.is("Secret") || t.ref.is("ConfigMap") {
 		if err := normalizeData(t.ref, object); err != nil {
@@ -118,7 +71,8 @@ func stampMetadata(metadata fields, owner Owner, s stamp) {
 	annotations[stampAnnotation] = s.String()
 	metadata["namespace"] = owner.Namespace
 	labels := setOwnerLabels(metadata, owner)
-	if delete(labels, ShardLabel); owner.Shard != "" {
+	delete(labels, ShardLabel)
+	if owner.Shard != "" {
 		labels[ShardLabel] = owner.Shard
 	}
 }
@@ -128,7 +82,8 @@ func dropNulls(value any) {
 	switch v := value.(type) {
 	case fields:
 		for name, field := range v {
-			if dropNulls(field); field == nil {
+			dropNulls(field)
+			if field == nil {
 				delete(v, name)
 			}
 		}
@@ -175,7 +130,8 @@ func isBase64(s string) bool {
 // ownRollingUpdate applies the default values. Left to the server they would
 // belong to nobody, stay for ever, and make any other strategy invalid.
 func ownRollingUpdate(strategy, defaults fields) {
-	if setDefaults(strategy, fields{"type": "RollingUpdate"}); strategy["type"] == "RollingUpdate" {
+	setDefaults(strategy, fields{"type": "RollingUpdate"})
+	if strategy["type"] == "RollingUpdate" {
 		setDefaults(child(strategy, "rollingUpdate"), defaults)
 	} else if len(at(strategy, "rollingUpdate")) == 0 {
 		delete(strategy, "rollingUpdate")
@@ -238,23 +194,4 @@ func lostPortNames(pod fields) (lost []string) {
 		}
 	}
 	return lost
-}
-
-// encode returns JSON that is also YAML, which is how the server reads an
-// apply. YAML refuses or rewrites some characters that JSON leaves bare.
-func encode(object fields) ([]byte, error) {
-	body, err := json.Marshal(object)
-	unsafe := func(r rune) bool { return r >= 0x7f && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff }
-	if err != nil || !strings.ContainsFunc(string(body), unsafe) {
-		return body, err
-	}
-	var escaped []byte
-	for _, r := range string(body) {
-		if unsafe(r) {
-			escaped = fmt.Appendf(escaped, `\u%04x`, r)
-		} else {
-			escaped = append(escaped, string(r)...)
-		}
-	}
-	return escaped, nil
 }

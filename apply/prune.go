@@ -82,7 +82,8 @@ func (p *pass) prune(ctx context.Context, allowed bool) {
 	for i, was := range p.deleteAll(ctx, doomed) {
 		o := doomed[i]
 		p.reportDeletion(was, o.err)
-		if gone[o.Entry] = o.live == nil; was.terminating && was.finalizers != "" {
+		gone[o.Entry] = o.live == nil
+		if was.terminating && was.finalizers != "" {
 			p.result.Notes = append(p.result.Notes, Skip{o.Ref(), was.heldBy()})
 		}
 	}
@@ -107,7 +108,7 @@ func (p *pass) expired(ctx context.Context, secrets []*leftover) (expired []*lef
 		return nil
 	}
 	// The watches of the owner's workloads are running already.
-	readers := []kind{builtin("Pod"), builtin("ReplicaSet"), builtin("ControllerRevision")}
+	readers := []kind{builtin("Pod"), builtin("ReplicaSet"), builtin("ControllerRevision"), builtin("Job")}
 	p.watch(ctx, readers...)
 	if slices.ContainsFunc(readers, func(k kind) bool { return p.kinds[k] != nil }) {
 		p.recheckIn(lingerTime) // What we cannot see may still need them.

@@ -28,7 +28,8 @@ func TestRealApplicationsSettle(t *testing.T) {
 				if err = decoder.Decode(&u.Object); errors.Is(err, io.EOF) {
 					break
 				}
-				if b.must(err); u.Object != nil {
+				b.must(err)
+				if u.Object != nil {
 					wave.Objects = append(wave.Objects, Object{Unstructured: u})
 				}
 			}
@@ -37,6 +38,7 @@ func TestRealApplicationsSettle(t *testing.T) {
 			equal(t, "changes, skips and rejections", []int{len(r.Changes) + len(r.Skipped), len(r.Rejected)}, []int{len(wave.Objects), 0})
 			b.restart()
 			b.expectIdle()
+			b.removeAll(r.Inventory, true) // Which also frees their node ports.
 		})
 	}
 }

@@ -44,7 +44,8 @@ func (a *Applier) Remove(ctx context.Context, o Owner, inv Inventory, purge bool
 	// A StatefulSet that could not be deleted would make its claims again.
 	if !slices.ContainsFunc(others, func(o *leftover) bool { return o.err != nil && o.Ref().is("StatefulSet") }) {
 		blockers := len(r.Remaining)
-		if r.remove(ctx, r.withLabelled(ctx, claims, builtin(claimKind))); len(r.Remaining) == blockers {
+		r.remove(ctx, r.withLabelled(ctx, claims, builtin(claimKind)))
+		if len(r.Remaining) == blockers {
 			r.remove(ctx, r.withLabelled(ctx, secrets, builtin("Secret")))
 		}
 	}

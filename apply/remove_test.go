@@ -16,7 +16,8 @@ func (b *bench) removeUntil(inv Inventory, purge bool, done func(Removal) bool) 
 	b.Helper()
 	for {
 		removal, err := b.applier.Remove(b.Context(), b.request.Owner, inv, purge)
-		if b.must(err); done(removal) {
+		b.must(err)
+		if done(removal) {
 			return removal
 		}
 		b.awaitCall(removal)
@@ -80,7 +81,8 @@ func TestAPurgeTakesClaimsThenSecretsAndLeavesNoPod(t *testing.T) {
 	}
 	cluster.Eventually(t, func() error {
 		var pods corev1.PodList
-		if b.must(b.admin.List(t.Context(), &pods, ctrl.InNamespace(b.request.Owner.Namespace))); len(pods.Items) > 0 {
+		b.must(b.admin.List(t.Context(), &pods, ctrl.InNamespace(b.request.Owner.Namespace)))
+		if len(pods.Items) > 0 {
 			return fmt.Errorf("pod %s is left", pods.Items[0].Name)
 		}
 		return nil
@@ -100,6 +102,9 @@ func TestAPreviewReturnsOnceAForeignFinalizerLetsGo(t *testing.T) {
 	r := b.sync("created ConfigMap/free")
 	contains(t, r.Health[0].Reason, "example.com/hold")
 	b.expectIdle()
+
+	b.want(configMap("held", "k: new"), b.workload("Deployment", "reader", "", "image: web, envFrom: [{configMapRef: {name: held}}]"), b.workload("Deployment", "other", "", "image: web"))
+	equal(t, "the reader's health", b.sync("created Deployment/other").Health[1].Reason, "waiting for ConfigMap/held")
 	b.edit("operator", "ConfigMap/held", "metadata: {finalizers: null}")
 	b.until(ready)
 }

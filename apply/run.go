@@ -67,7 +67,8 @@ func (p *pass) convergeRun(ctx context.Context, t *task, object fields, current 
 		return p.recreate(ctx, t, object, current)
 	}
 	if pod := podSpec(t.ref, object); pod != nil {
-		if delete(pod, "hostAliases"); current.workload.hostAliases != nil {
+		delete(pod, "hostAliases")
+		if current.workload.hostAliases != nil {
 			pod["hostAliases"] = current.workload.hostAliases
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,11 +28,13 @@ func (o Owner) digest() digest { return digestOf(o.Application, o.Environment) }
 func stampOf(owner Owner, o Object, autoscaled bool) (stamp, error) {
 	s := stamp{owner: owner.digest()}
 	content := o.Object
+	var err error
 	if runsOnce(o.Ref()) {
-		content = o.DeepCopy().Object
+		if content, err = clone(content); err != nil {
+			return s, err
+		}
 		delete(podSpec(o.Ref(), content), "hostAliases")
 	}
-	var err error
 	if s.content, err = digestJSON(content, autoscaled); err != nil || !runsOnce(o.Ref()) {
 		return s, err
 	}
@@ -49,7 +50,7 @@ func stampOf(owner Owner, o Object, autoscaled bool) (stamp, error) {
 func digestJSON(values ...any) (contentDigest, error) {
 	h := sha256.New()
 	if json.NewEncoder(h).Encode(values) != nil {
-		return contentDigest{}, errors.New("it holds a value that JSON cannot carry, such as .nan or .inf")
+		return contentDigest{}, errNotJSON
 	}
 	return contentDigest(h.Sum(nil)), nil
 }

@@ -20,7 +20,8 @@ func (x index[K]) add(k K, l *live) {
 }
 
 func (x index[K]) remove(k K, l *live) {
-	if delete(x[k], l); len(x[k]) == 0 {
+	delete(x[k], l)
+	if len(x[k]) == 0 {
 		delete(x, k)
 	}
 }
@@ -97,7 +98,8 @@ func (s *store) secretsInUse(o ownerKey) map[string]bool {
 func (s *store) setLingering(o ownerKey, lingering bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(s.lingering, o); lingering {
+	delete(s.lingering, o)
+	if lingering {
 		s.lingering[o] = true
 	}
 }
@@ -145,7 +147,8 @@ func (s *store) observe(w *watch, l *live, deleted bool) {
 		case !deleted:
 			s.swap(old, l, wake)
 		case old != nil:
-			if runsOnce(l.Ref) && old.managed && !s.deleted[l.uid] && !s.writing[l.key] {
+			ours := s.deleted[l.uid] || s.writing[l.key]
+			if runsOnce(l.Ref) && old.managed && l.shard == w.watches.shard && !ours {
 				s.ended[l.key] = l
 			}
 			s.swap(old, nil, wake)

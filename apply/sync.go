@@ -30,6 +30,7 @@ func (a *Applier) Sync(ctx context.Context, req Request) (Result, error) {
 		retry:     digestOf(req.Retry),
 		before:    m.receipts,
 		after:     map[refDigest]receipt{},
+		delayed:   map[string]Ref{},
 		tasks:     map[Ref]*task{},
 		kinds:     map[kind]error{},
 		result:    Result{Inventory: req.Inventory.With(req.Waves), Complete: true},
@@ -57,6 +58,8 @@ type pass struct {
 	retry         digest
 	before, after map[refDigest]receipt
 	tasks         map[Ref]*task
+	// delayed holds, by name, the ConfigMaps and Secrets that must wait for a later Sync.
+	delayed map[string]Ref
 	// kinds remembers whether each kind could be watched.
 	kinds  map[kind]error
 	result Result
@@ -89,13 +92,7 @@ func (p *pass) applyWaves(ctx context.Context, waves []Wave) (blocked bool) {
 	for i, tasks := range planned {
 		blocked = obstacle != ""
 		for stage := range stages {
-			var due []*task
-			for _, t := range tasks {
-				if stageOf(t.ref) == stage && p.isDue(ctx, t, obstacle) {
-					due = append(due, t)
-				}
-			}
-			sideBySide(due, p.options.Concurrency, func(t *task) { t.err = p.converge(ctx, t) })
+			p.applyStage(ctx, tasks, stage, obstacle)
 		}
 		for _, t := range tasks {
 			if ready := p.report(ctx, t, waves[i].Await); !ready && waves[i].Await && obstacle == "" {
@@ -104,6 +101,35 @@ func (p *pass) applyWaves(ctx context.Context, waves []Wave) (blocked bool) {
 		}
 	}
 	return blocked
+}
+
+func (p *pass) applyStage(ctx context.Context, tasks []*task, stage int, obstacle string) {
+	var due []*task
+	for _, t := range tasks {
+		if stageOf(t.ref) == stage && p.isDue(ctx, t, cmp.Or(obstacle, p.delayedSource(t))) {
+			due = append(due, t)
+		}
+	}
+	sideBySide(due, p.options.Concurrency, func(t *task) { t.err = p.converge(ctx, t) })
+	for _, t := range tasks {
+		isSource := stageOf(t.ref) == stage && (t.ref.is("ConfigMap") || t.ref.is("Secret"))
+		if isSource && (t.waiting != "" || t.err != nil && reject(t.ref, t.err).Transient) {
+			p.delayed[t.ref.Name] = t.ref
+		}
+	}
+}
+
+// delayedSource holds back a workload that names a ConfigMap or Secret which is
+// yet to be applied: its new pods would start on the old content, and keep it.
+func (p *pass) delayedSource(t *task) string {
+	if len(p.delayed) > 0 {
+		for _, name := range texts(podSpec(t.ref, t.Object.Object)) {
+			if source, ok := p.delayed[name]; ok {
+				return "waiting for " + source.String()
+			}
+		}
+	}
+	return ""
 }
 
 const stages = 3
@@ -170,7 +196,8 @@ func (p *pass) watch(ctx context.Context, kinds ...kind) {
 		if _, known := p.kinds[k]; known {
 			continue
 		}
-		if p.kinds[k] = nil; !p.watches.covers(k) {
+		p.kinds[k] = nil
+		if !p.watches.covers(k) {
 			starting[k] = new(error)
 		}
 	}

@@ -112,7 +112,8 @@ func (ws *watches) release(o Owner) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	for sc, w := range ws.active {
-		if delete(w.users, o.key()); sc.namespace != "" && len(w.users) == 0 {
+		delete(w.users, o.key())
+		if sc.namespace != "" && len(w.users) == 0 {
 			delete(ws.active, sc)
 			w.cancel(nil)
 		}
@@ -191,7 +192,8 @@ func (w *watch) hasListed() bool {
 }
 
 func (w *watch) narrow(options metav1.ListOptions) *metav1.ListOptions {
-	if options.FieldSelector = w.kind.fields; w.kind.fields != "" {
+	options.FieldSelector = w.kind.fields
+	if w.kind.fields != "" {
 		return &options // Events carry no labels.
 	}
 	options.LabelSelector = EnvironmentLabel + "," + ApplicationLabel
