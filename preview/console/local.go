@@ -1,0 +1,153 @@
+package console
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"time"
+
+	"offshoot.dev/offshoot/preview/ops"
+)
+
+// Local is the console on this machine. It acts with one user's credentials, for the browsers
+// that came through one of its links.
+type Local struct {
+	listener net.Listener
+	client   *ops.Client
+	session  string
+
+	mu    sync.Mutex
+	codes map[string]bool
+}
+
+// Listen opens a loopback address, such as 127.0.0.1:0. It refuses any other.
+func Listen(address string, client *ops.Client) (*Local, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not an address; write one like 127.0.0.1:8484", address)
+	}
+	if host == "" || host == "localhost" {
+		host = "127.0.0.1"
+	}
+	if !isLoopback(host) {
+		return nil, fmt.Errorf("%s is not a loopback address, and this console acts with your credentials; "+
+			"use 127.0.0.1, or share the controller's console instead", host)
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	if err != nil {
+		return nil, err
+	}
+	return &Local{listener: listener, client: client, session: rand.Text(), codes: map[string]bool{}}, nil
+}
+
+func isLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
+}
+
+// Link returns a new address that lets one browser in, once, and leads it to path.
+func (l *Local) Link(path string) string {
+	query := url.Values{"code": {rand.Text()}}
+	if path != "" && path != "/" {
+		query.Set("next", path)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.codes[query.Get("code")] = true
+	return "http://" + l.listener.Addr().String() + "/enter?" + query.Encode()
+}
+
+// Serve answers until ctx ends.
+func (l *Local) Serve(ctx context.Context) error {
+	pages := newSite(l).handler(http.NewCrossOriginProtection())
+	server := &http.Server{
+		ReadHeaderTimeout: 10 * time.Second,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			// Another site's name can be made to resolve to loopback, but it stays in this header.
+			if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+				http.Error(w, "This console answers on loopback addresses only.", http.StatusMisdirectedRequest)
+				return
+			}
+			pages.ServeHTTP(w, r)
+		}),
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(l.listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// cookieName has the port in it, since browsers share cookies between a host's ports.
+func (l *Local) cookieName() string {
+	_, port, _ := net.SplitHostPort(l.listener.Addr().String())
+	return "offshoot-" + port
+}
+
+func (l *Local) admit(r *http.Request) (*visitor, error) {
+	cookie, err := r.Cookie(l.cookieName())
+	if err != nil || subtle.ConstantTimeCompare([]byte(cookie.Value), []byte(l.session)) != 1 {
+		return nil, errSignedOut
+	}
+	return &visitor{Client: l.client}, nil
+}
+
+func (l *Local) turnAway(s *site, w http.ResponseWriter, r *http.Request, cause error) {
+	if !errors.Is(cause, errSignedOut) {
+		s.showError(w, r, &refusal{http.StatusUnauthorized, "The cluster no longer accepts your credentials",
+			"Sign in to the cluster again, then run offshoot console anew."})
+		return
+	}
+	s.showError(w, r, &refusal{http.StatusUnauthorized, "This console opens from its link",
+		"The link that offshoot console printed works once, in one browser. Run the command again for a new one."})
+}
+
+func (l *Local) route(s *site, mux *http.ServeMux) {
+	mux.HandleFunc("GET /enter", func(w http.ResponseWriter, r *http.Request) {
+		if l.redeem(r.FormValue("code")) {
+			http.SetCookie(w, &http.Cookie{Name: l.cookieName(), Value: l.session, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})
+		} else if _, err := l.admit(r); err != nil {
+			l.turnAway(s, w, r, err)
+			return
+		}
+		http.Redirect(w, r, ownPath(r.FormValue("next")), http.StatusSeeOther)
+	})
+}
+
+func (l *Local) redeem(code string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer delete(l.codes, code)
+	return l.codes[code]
+}
+
+// OpenBrowser shows a link in the user's browser, and reports whether there was one to ask.
+func OpenBrowser(link string) bool {
+	var command *exec.Cmd
+	switch {
+	case runtime.GOOS == "darwin":
+		command = exec.Command("open", link)
+	case runtime.GOOS == "windows":
+		command = exec.Command("rundll32", "url.dll,FileProtocolHandler", link)
+	case os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != "":
+		command = exec.Command("xdg-open", link)
+	default:
+		// A text browser would take over the terminal, and spend the link.
+		return false
+	}
+	if command.Start() != nil {
+		return false
+	}
+	go func() { _ = command.Wait() }()
+	return true
+}
