@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
+
+	"offshoot.dev/offshoot/preview/view"
 )
 
 // outputFlag adds -o, which takes text, json, yaml and any further formats. It sets s.output.
@@ -56,7 +58,7 @@ func (s *session) table(rows [][]string) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = clean(cell)
+			cells[i] = view.Clean(cell)
 		}
 		_, _ = fmt.Fprintln(aligned, strings.Join(cells, "\t"))
 	}
@@ -67,17 +69,6 @@ func (s *session) table(rows [][]string) error {
 		}
 	}
 	return nil
-}
-
-func clean(text string) string { return strings.ToValidUTF8(text, "?") }
-
-// cleanLines makes text safe for a terminal and keeps its line breaks.
-func cleanLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = clean(line)
-	}
-	return strings.Join(lines, "\n")
 }
 
 // choiceFlag adds a flag that takes one of a few words, and completes them. *value is its default.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/view"
 )
 
 // Run runs one command and returns the exit code: 0, 1 for a failure, or 2 for wrong usage.
@@ -26,7 +27,7 @@ func Run(ctx context.Context, version string, args []string, streams Streams) in
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	s.progress("✘ %s", cleanLines(err.Error()))
+	s.progress("✘ %s", view.CleanLines(err.Error()))
 	// Whatever cobra refuses before the command starts is wrong usage.
 	if _, ok := errors.AsType[usageError](err); ok || !s.started {
 		s.progress("Run '%s --help' for usage.", cmd.CommandPath())

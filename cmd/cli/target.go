@@ -25,6 +25,10 @@ func (s *session) target(ctx context.Context) (*ops.Client, *ops.Target, error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	target, err := client.Get(ctx, s.application, s.environment)
+	target, err := client.Find(ctx, s.selector(false))
 	return client, target, err
+}
+
+func (s *session) selector(change bool) ops.Selector {
+	return ops.Selector{Application: s.application, Environment: s.environment, Dir: ".", Change: change}
 }

@@ -8,12 +8,14 @@ import (
 	"syscall"
 
 	"offshoot.dev/offshoot/cmd/cli"
+	"offshoot.dev/offshoot/render/source"
 )
 
 // version is set by the linker.
 var version string
 
 func main() {
+	source.ServeChild()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)

@@ -4,7 +4,6 @@
 package ops
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 
@@ -18,8 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"offshoot.dev/offshoot/preview/api"
-	"offshoot.dev/offshoot/preview/store"
-	"offshoot.dev/offshoot/render/report"
 )
 
 // Client acts for one user on the resources in one controller's namespace. It is safe for concurrent use.
@@ -104,24 +101,4 @@ func (c *Client) Namespace() string { return c.namespace }
 
 func (c *Client) key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: c.namespace, Name: name}
-}
-
-// Target is an environment and its application, as last read.
-type Target struct {
-	Application *api.Application
-	Environment *api.Environment
-}
-
-// Get reads an environment and its application.
-func (c *Client) Get(ctx context.Context, application, environment string) (*Target, error) {
-	t := &Target{&api.Application{}, &api.Environment{}}
-	if err := c.kube.Get(ctx, c.key(application), t.Application); err != nil {
-		return nil, err
-	}
-	return t, c.kube.Get(ctx, c.key(api.ResourceName(application, environment)), t.Environment)
-}
-
-// Report reads an environment's report. It is nil if there is none yet.
-func (c *Client) Report(ctx context.Context, t *Target) (*report.Report, error) {
-	return store.ReadReport(ctx, c.kube, c.key(t.Environment.Name))
 }

@@ -1,0 +1,114 @@
+package ops
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+// catalog knows the workloads that can be named in an environment: those that run in it,
+// and those that a shared preview would copy if something were set on them.
+type catalog struct {
+	*report.Report
+	ids []model.WorkloadID
+}
+
+func catalogOf(r *report.Report) *catalog {
+	known := map[model.WorkloadID]bool{}
+	for _, id := range r.WorkloadIDs() {
+		known[id] = true
+	}
+	for _, service := range r.Services {
+		for _, id := range service.Workloads {
+			known[id] = true
+		}
+	}
+	for _, o := range r.Objects {
+		function, isFunction := strings.CutPrefix(o.Name, model.KindFunction+"-")
+		if !o.Shared || isFunction && known[model.NewWorkloadID(model.KindFunction, function)] {
+			continue
+		}
+		switch o.Kind {
+		case "Deployment", "StatefulSet", "DaemonSet", "Pod":
+			known[model.NewWorkloadID(model.KindApp, o.Name)] = true
+		case "Job", "CronJob":
+			known[model.NewWorkloadID(model.KindJob, o.Name)] = true
+		}
+	}
+	return &catalog{r, slices.Sorted(maps.Keys(known))}
+}
+
+// catalog fails if the environment has not been rendered, since no name can be checked then.
+func (c *Client) catalog(ctx context.Context, t *Target) (*catalog, error) {
+	r, err := c.Report(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	if r != nil {
+		if known := catalogOf(r); len(known.ids) > 0 {
+			return known, nil
+		}
+	}
+	return nil, errorf(ErrNotFound, `%s has no workloads yet; "offshoot status" says why`, t)
+}
+
+// workload is empty for one that does not run here.
+func (k *catalog) workload(id model.WorkloadID) *report.Workload {
+	if i := slices.IndexFunc(k.Workloads, func(w report.Workload) bool { return w.ID == id }); i >= 0 {
+		return &k.Workloads[i]
+	}
+	return &report.Workload{}
+}
+
+// variable returns nil if the workload's main container has none of that name.
+func (k *catalog) variable(id model.WorkloadID, name string) *report.Variable {
+	variables := k.workload(id).Main().Variables
+	if i := slices.IndexFunc(variables, func(v report.Variable) bool { return v.Name == name }); i >= 0 {
+		return &variables[i]
+	}
+	return nil
+}
+
+// named resolves a workload, or else a Service that selects one. A bare name prefers the given kind.
+func (k *catalog) named(kind, typed string) (model.WorkloadID, error) {
+	if id := model.NewWorkloadID(kind, typed); slices.Contains(k.ids, id) {
+		return id, nil
+	}
+	id, err := model.FindWorkload(typed, k.ids)
+	if err == nil {
+		return id, nil
+	}
+	if slices.ContainsFunc(k.ids, func(id model.WorkloadID) bool { return id.Name() == typed }) {
+		return "", errorf(ErrInvalid, "%v", err)
+	}
+	for _, service := range k.Services {
+		if service.Name == typed && len(service.Workloads) == 1 {
+			return service.Workloads[0], nil
+		}
+	}
+	return "", errorf(ErrNotFound, "%v", err)
+}
+
+// means reports whether the name on a hand-set value stands for this workload and no other.
+func (k *catalog) means(name string, id model.WorkloadID) bool {
+	found, _ := k.named("", name)
+	return name == string(id) || found == id
+}
+
+// Workload resolves what a user typed, such as api or function/api. Where an app, a function and
+// a job share a bare name, kind chooses; it may be empty. With model.KindFunction, only a function will do.
+func (c *Client) Workload(ctx context.Context, t *Target, kind, typed string) (model.WorkloadID, error) {
+	known, err := c.catalog(ctx, t)
+	if err != nil {
+		return "", err
+	}
+	id, err := known.named(kind, typed)
+	if err == nil && kind == model.KindFunction && id.Kind() != kind {
+		return "", errorf(ErrInvalid, `%s is not a function; use "offshoot app" for it`, id)
+	}
+	return id, err
+}

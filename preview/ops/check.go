@@ -1,0 +1,21 @@
+package ops
+
+import (
+	"errors"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render"
+)
+
+// checkHand returns the warnings about values that are to be set by hand, or all their errors.
+func checkHand(values []api.Variable) (warnings []string, _ error) {
+	var faults []error
+	for _, v := range values {
+		found, err := render.CheckHand(v.Name, v.Value)
+		warnings, faults = append(warnings, found...), append(faults, err)
+	}
+	if err := errors.Join(faults...); err != nil {
+		return nil, errorf(ErrInvalid, "%v", err)
+	}
+	return warnings, nil
+}

@@ -1,0 +1,97 @@
+package ops
+
+import (
+	"context"
+	"slices"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+const maxLinks = 64
+
+// Links lists the apps whose addresses a workload receives.
+func (c *Client) Links(ctx context.Context, t *Target, id model.WorkloadID) ([]report.Link, error) {
+	known, err := c.catalog(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	return append([]report.Link{}, known.workload(id).Links...), nil
+}
+
+func linkIndex(e *api.Environment, id model.WorkloadID, target string) int {
+	return slices.IndexFunc(e.Spec.Links, func(l api.Link) bool { return l.Workload == id && l.Target == target })
+}
+
+func (k *catalog) declaresLink(id model.WorkloadID, target string) bool {
+	return slices.ContainsFunc(k.workload(id).Links, func(l report.Link) bool { return l.Target == target && !l.ByHand })
+}
+
+// Link gives a workload the address of the target app, in the variable <TARGET>_URL.
+func (c *Client) Link(ctx context.Context, t *Target, id model.WorkloadID, target string, restart bool) (*Outcome, error) {
+	known, err := c.catalog(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	if target, err = known.linkTarget(id, target); err != nil {
+		return nil, err
+	}
+	variable := model.Link{Target: target}.Variable()
+	return c.change(ctx, t, id, []string{variable}, restart, func(e *api.Environment) error {
+		switch i := linkIndex(e, id, target); {
+		case i >= 0 && e.Spec.Links[i].Hidden:
+			e.Spec.Links = slices.Delete(e.Spec.Links, i, i+1)
+		case i >= 0 || known.declaresLink(id, target):
+		case len(known.workload(id).Links) >= maxLinks:
+			return errorf(ErrInvalid, "%s has the limit of %d links already", id.Name(), maxLinks)
+		default:
+			if v := known.variable(id, variable); v != nil && !v.Hidden && v.Layer != report.LayerLink {
+				return errorf(ErrRefused, "%s already has %s, from the %s layer; delete that variable first", id.Name(), variable, v.Layer)
+			}
+			e.Spec.Links = append(e.Spec.Links, api.Link{Workload: id, Target: target})
+		}
+		return nil
+	})
+}
+
+func (k *catalog) linkTarget(id model.WorkloadID, typed string) (string, error) {
+	target, err := k.named(model.KindApp, typed)
+	switch {
+	case err != nil:
+		return "", err
+	case id.Kind() != model.KindApp || target.Kind() != model.KindApp:
+		return "", errorf(ErrInvalid, "only apps can be linked, and these are %s and %s", target, id)
+	case target == id:
+		return "", errorf(ErrInvalid, "%s cannot be linked to itself", id.Name())
+	case !slices.ContainsFunc(k.Services, func(s report.Service) bool { return slices.Contains(s.Workloads, target) }):
+		return "", errorf(ErrInvalid, "%s has no Service, so it has no address to link to", target.Name())
+	}
+	return target.Name(), nil
+}
+
+// Unlink removes a link that was made by hand, or hides a declared one.
+func (c *Client) Unlink(ctx context.Context, t *Target, id model.WorkloadID, target string, restart bool) (*Outcome, error) {
+	known, err := c.catalog(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	// The target may be gone, and its link must still be removable.
+	if found, err := known.named(model.KindApp, target); err == nil {
+		target = found.Name()
+	}
+	return c.change(ctx, t, id, nil, restart, func(e *api.Environment) error {
+		switch i := linkIndex(e, id, target); {
+		case i >= 0 && e.Spec.Links[i].Hidden:
+		case i >= 0 && known.declaresLink(id, target):
+			e.Spec.Links[i].Hidden = true
+		case i >= 0:
+			e.Spec.Links = slices.Delete(e.Spec.Links, i, i+1)
+		case known.declaresLink(id, target):
+			e.Spec.Links = append(e.Spec.Links, api.Link{Workload: id, Target: target, Hidden: true})
+		default:
+			return errorf(ErrNotFound, "%s has no link to %q", id.Name(), target)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,135 @@
+package ops
+
+import (
+	"context"
+	"slices"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+func requestIn(e *api.Environment, action api.Action) {
+	e.Spec.Request = &api.Request{Action: action, ID: newToken()}
+}
+
+// suspended returns why nothing will be applied, or nil.
+func (t *Target) suspended() error {
+	switch {
+	case t.Application.Spec.Suspend:
+		return errorf(ErrRefused, `%s is suspended; run "offshoot resume -a %[1]s"`, t.Application.Name)
+	case t.Environment.Spec.Suspend:
+		return errorf(ErrRefused, `%s is suspended; run "offshoot resume -a %s -e %s"`, t, t.Application.Name, t.Environment.ShortName())
+	}
+	return nil
+}
+
+// Up creates or wakes an environment and applies its saved changes, after setting and forgetting
+// some values. A value with no workload is for every copy. It returns warnings about those values,
+// and does not wait.
+func (c *Client) Up(ctx context.Context, t *Target, set, unset []api.Variable) (warnings []string, _ error) {
+	if err := t.suspended(); err != nil {
+		return nil, err
+	}
+	if !t.Exists() && !t.Application.IsPreview(t.Environment) {
+		return nil, c.absent(ctx, t)
+	}
+	known := catalogOf(&report.Report{})
+	if t.Exists() && len(set)+len(unset) > 0 {
+		r, err := c.Report(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		if r != nil {
+			known = catalogOf(r)
+		}
+	}
+	set = slices.Clone(set)
+	for i, v := range set {
+		// Before the first render, only the controller can check a name.
+		if v.Workload != "" && len(known.ids) > 0 {
+			id, err := known.named("", v.Workload)
+			if err != nil {
+				return nil, err
+			}
+			set[i].Workload = string(id)
+		}
+	}
+	warnings, err := checkHand(set)
+	if err != nil {
+		return nil, err
+	}
+	return warnings, c.update(ctx, t, func(e *api.Environment) error {
+		for _, v := range unset {
+			if err := known.unset(e, v); err != nil {
+				return err
+			}
+		}
+		for _, v := range set {
+			known.put(e, v)
+		}
+		requestIn(e, api.ActionUp)
+		return nil
+	})
+}
+
+func (k *catalog) unset(e *api.Environment, v api.Variable) error {
+	id, _ := k.named("", v.Workload)
+	if k.drop(e, v.Workload, v.Name) || id != "" && k.drop(e, string(id), v.Name) {
+		return nil
+	}
+	var names []string
+	for _, set := range e.Spec.Variables {
+		names = append(names, handName(set))
+	}
+	return errorf(ErrNotFound, "%s is not set by hand; %s", handName(v), model.Suggest(handName(v), names))
+}
+
+// handName spells a hand-set value as --unset takes it.
+func handName(v api.Variable) string {
+	if v.Workload == "" {
+		return v.Name
+	}
+	return v.Workload + ":" + v.Name
+}
+
+// Sleep asks for a preview's workloads to be scaled to zero. It does not wait.
+func (c *Client) Sleep(ctx context.Context, t *Target) error {
+	if t.Environment.Spec.Standing == api.Down && !t.Environment.RequestPending() {
+		return errorf(ErrRefused, `%s is down, so nothing runs; "offshoot up" brings it back`, t)
+	}
+	return c.stop(ctx, t, api.ActionSleep)
+}
+
+// Down asks for a preview's objects to be removed, until the next push or Up. It does not wait.
+func (c *Client) Down(ctx context.Context, t *Target) error { return c.stop(ctx, t, api.ActionDown) }
+
+func (c *Client) stop(ctx context.Context, t *Target, action api.Action) error {
+	if !t.Application.IsPreview(t.Environment) {
+		return errorf(ErrRefused, `%s is not a preview, and always runs; "offshoot disconnect --purge" removes it with its data`, t)
+	}
+	if err := t.suspended(); err != nil {
+		return err
+	}
+	return c.update(ctx, t, func(e *api.Environment) error {
+		requestIn(e, action)
+		return nil
+	})
+}
+
+// SuspendEnvironment stops or resumes applying and drift repair for one environment.
+func (c *Client) SuspendEnvironment(ctx context.Context, t *Target, suspend bool) error {
+	return c.update(ctx, t, func(e *api.Environment) error {
+		e.Spec.Suspend = suspend
+		return nil
+	})
+}
+
+// SuspendApplication stops or resumes polling, applying and drift repair for all of an application's environments.
+func (c *Client) SuspendApplication(ctx context.Context, a *api.Application, suspend bool) error {
+	err := edit(ctx, c, a, func(a *api.Application) error {
+		a.Spec.Suspend = suspend
+		return nil
+	})
+	return c.explain(err, Admin, "change the application "+a.Name)
+}

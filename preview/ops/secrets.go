@@ -1,0 +1,172 @@
+package ops
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/model"
+)
+
+// Secrets are the values of one workload, or those that all of an application's previews share.
+type Secrets struct {
+	vault vault
+	owner string
+	// after tells what became of a change to some keys, and restarts if asked to.
+	after func(ctx context.Context, keys []string, changed, restart bool) (*Outcome, error)
+}
+
+// SecretKey is all that is shown of a secret until it is revealed.
+type SecretKey struct {
+	Key string `json:"key"`
+	// Previous says that there is a value to roll back to.
+	Previous bool `json:"previous"`
+}
+
+// WorkloadSecrets returns a workload's secrets. It sends no request.
+func (c *Client) WorkloadSecrets(t *Target, id model.WorkloadID) *Secrets {
+	key := client.ObjectKey{Namespace: t.namespace(), Name: t.settings().SecretsName(id)}
+	after := func(ctx context.Context, keys []string, changed, restart bool) (*Outcome, error) {
+		// The restart must not overtake the new values on their way to the controller.
+		answered := !changed || c.reportMoved(ctx, t)
+		outcome, err := &Outcome{}, error(nil)
+		if restart {
+			outcome, err = c.change(ctx, t, id, keys, true, func(*api.Environment) error { return nil })
+		} else if answered {
+			c.describe(ctx, t, id, keys, outcome)
+		}
+		return outcome, err
+	}
+	return &Secrets{vault{client: c, key: key, labels: t.labels()}, id.Name() + " in " + t.String(), after}
+}
+
+// reportMoved waits briefly for a newer report, which is the only sign that the controller has seen a Secret change.
+func (c *Client) reportMoved(ctx context.Context, t *Target) bool {
+	before := t.Environment.Status.Report
+	return c.answered(ctx, t, func(e *api.Environment) bool { return e.Status.Report != before })
+}
+
+// List returns the keys, in order.
+func (s *Secrets) List(ctx context.Context) ([]SecretKey, error) {
+	c, err := s.vault.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keys := []SecretKey{}
+	for _, key := range c.keys() {
+		_, previous := c.previous(key)
+		keys = append(keys, SecretKey{key, previous})
+	}
+	return keys, nil
+}
+
+// Reveal returns one value, exactly as stored.
+func (s *Secrets) Reveal(ctx context.Context, key string) (string, error) {
+	current, err := s.vault.get(ctx, s.vault.key.Name)
+	if err != nil {
+		return "", err
+	}
+	return string(current.Data[key]), s.has(contents{current: current}, key)
+}
+
+// IndentJSON indents a JSON object or list and keeps its order and digits. It reports false for any other text.
+func IndentJSON(value string) (string, bool) {
+	var indented bytes.Buffer
+	trimmed := strings.TrimSpace(value)
+	if strings.IndexAny(trimmed, "{[") != 0 || json.Indent(&indented, []byte(trimmed), "", "  ") != nil {
+		return value, false
+	}
+	return indented.String(), true
+}
+
+func (s *Secrets) has(c contents, key string) error {
+	if _, ok := c.current.Data[key]; ok {
+		return nil
+	}
+	if err := CheckSecretKey(key); err != nil {
+		return err
+	}
+	return errorf(ErrNotFound, "%s has no secret %q; %s", s.owner, key, model.Suggest(key, c.keys()))
+}
+
+// CheckSecretKey does not repeat a bad key, which may be a value typed in the wrong place.
+func CheckSecretKey(key string) error {
+	const longest = validation.DNS1123SubdomainMaxLength - len(olderPrefix)
+	if len(validation.IsEnvVarName(key)) > 0 || len(key) > longest {
+		return errorf(ErrInvalid, "a secret's key is at most %d letters, digits, _, - and dots, with no digit first", longest)
+	}
+	return nil
+}
+
+func secretData(values map[string]string) (map[string][]byte, error) {
+	data := make(map[string][]byte, len(values))
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if err := CheckSecretKey(key); err != nil {
+			return nil, err
+		}
+		if value := values[key]; strings.ContainsRune(value, 0) || !utf8.ValidString(value) {
+			return nil, errorf(ErrInvalid, "the value of %s is not text, so no variable can hold it; encode it, with base64 for instance", key)
+		}
+		data[key] = append([]byte{}, values[key]...)
+	}
+	return data, nil
+}
+
+// Set saves values, and keeps the one that each replaces.
+func (s *Secrets) Set(ctx context.Context, values map[string]string, restart bool) (*Outcome, error) {
+	data, err := secretData(values)
+	if err != nil {
+		return nil, err
+	}
+	return s.change(ctx, slices.Collect(maps.Keys(data)), restart, func(_ contents, key string) ([]byte, error) { return data[key], nil })
+}
+
+// Delete removes keys, with their previous values.
+func (s *Secrets) Delete(ctx context.Context, keys []string, restart bool) (*Outcome, error) {
+	return s.change(ctx, keys, restart, func(c contents, key string) ([]byte, error) { return nil, s.has(c, key) })
+}
+
+// Rollback swaps a key's value with its previous one.
+func (s *Secrets) Rollback(ctx context.Context, key string, restart bool) (*Outcome, error) {
+	return s.change(ctx, []string{key}, restart, func(c contents, key string) ([]byte, error) {
+		if err := s.has(c, key); err != nil {
+			return nil, err
+		}
+		previous, ok := c.previous(key)
+		if !ok {
+			return nil, errorf(ErrNotFound, "%s of %s has no previous value", key, s.owner)
+		}
+		return append([]byte{}, previous...), nil
+	})
+}
+
+// change gives each key the value that next returns. nil deletes it.
+func (s *Secrets) change(ctx context.Context, keys []string, restart bool, next func(c contents, key string) ([]byte, error)) (*Outcome, error) {
+	changed, err := s.vault.change(ctx, func(c contents) (values map[string][]byte, err error) {
+		values = map[string][]byte{}
+		for _, key := range keys {
+			if values[key], err = next(c, key); err != nil {
+				return nil, err
+			}
+		}
+		return values, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := s.after(ctx, keys, changed, restart)
+	if err != nil {
+		return nil, fmt.Errorf("the change is saved, but not applied: %w", err)
+	}
+	outcome.Unchanged = !changed
+	return outcome, nil
+}

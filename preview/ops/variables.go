@@ -1,0 +1,186 @@
+package ops
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+// Written is a variable as someone wrote it, with its references unresolved.
+type Written struct {
+	Name   string       `json:"name"`
+	Value  string       `json:"value"`
+	Layer  report.Layer `json:"layer"`
+	Origin model.Origin `json:"origin,omitzero"`
+	// Via names what carries the value, if it is not written in place.
+	Via    string `json:"via,omitempty"`
+	Hidden bool   `json:"hidden,omitempty"`
+}
+
+// Variables lists what people wrote for a workload, by name: of each variable, the strongest setting.
+func (c *Client) Variables(ctx context.Context, t *Target, id model.WorkloadID) ([]Written, error) {
+	known, err := c.catalog(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	written := map[string]Written{}
+	for _, v := range known.workload(id).Main().Variables {
+		for _, s := range settingsOf(&v) {
+			if s.Layer == report.LayerDeclared || s.Layer == report.LayerNezalEnv || s.Layer == report.LayerEnvironment {
+				written[v.Name] = Written{Name: v.Name, Value: s.Written, Layer: s.Layer, Origin: s.Origin, Via: s.Via}
+			}
+		}
+	}
+	// The spec is fresher than the report. A value for one workload beats a value for all.
+	for _, forAll := range []bool{true, false} {
+		for _, v := range t.Environment.Spec.Variables {
+			if forAll && v.Workload == "" || !forAll && known.means(v.Workload, id) {
+				written[v.Name] = Written{Name: v.Name, Value: v.Value, Layer: report.LayerHand, Hidden: v.Hidden}
+			}
+		}
+	}
+	list := make([]Written, 0, len(written))
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		list = append(list, written[name])
+	}
+	return list, nil
+}
+
+// settingsOf lists every layer's word on a variable, weakest first.
+func settingsOf(v *report.Variable) []report.Setting {
+	if v == nil {
+		return nil
+	}
+	return append(slices.Clone(v.Overrode), v.Setting)
+}
+
+func belowHand(s report.Setting) bool {
+	layers := report.Layers()
+	return slices.Index(layers, s.Layer) < slices.Index(layers, report.LayerHand)
+}
+
+// SetVariables sets variables of one workload by hand. Without restart, its pods are left alone.
+func (c *Client) SetVariables(ctx context.Context, t *Target, id model.WorkloadID, values map[string]string, restart bool) (*Outcome, error) {
+	names := slices.Sorted(maps.Keys(values))
+	variables := make([]api.Variable, len(names))
+	for i, name := range names {
+		variables[i] = api.Variable{Workload: string(id), Name: name, Value: values[name]}
+	}
+	known, err := c.catalog(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	warnings, err := checkHand(variables)
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := c.change(ctx, t, id, names, restart, func(e *api.Environment) error {
+		for _, v := range variables {
+			known.put(e, v)
+		}
+		return nil
+	})
+	if err == nil {
+		outcome.warn(warnings...)
+	}
+	return outcome, err
+}
+
+func (o *Outcome) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !slices.Contains(o.Warnings, warning) {
+			o.Warnings = append(o.Warnings, warning)
+		}
+	}
+}
+
+// index finds the hand-set value with the same workload and name, or gives -1.
+func (k *catalog) index(e *api.Environment, workload, name string) int {
+	return slices.IndexFunc(e.Spec.Variables, func(v api.Variable) bool {
+		return v.Name == name && (v.Workload == workload || workload != "" && k.means(v.Workload, model.WorkloadID(workload)))
+	})
+}
+
+func (k *catalog) put(e *api.Environment, v api.Variable) {
+	if i := k.index(e, v.Workload, v.Name); i >= 0 {
+		e.Spec.Variables[i] = v
+	} else {
+		e.Spec.Variables = append(e.Spec.Variables, v)
+	}
+}
+
+// drop reports whether there was such a value.
+func (k *catalog) drop(e *api.Environment, workload, name string) bool {
+	i := k.index(e, workload, name)
+	if i >= 0 {
+		e.Spec.Variables = slices.Delete(e.Spec.Variables, i, i+1)
+	}
+	return i >= 0
+}
+
+// DeleteVariables removes what was set on a workload by hand, which uncovers a weaker layer's value
+// if there is one. A variable that only a weaker layer sets is hidden.
+func (c *Client) DeleteVariables(ctx context.Context, t *Target, id model.WorkloadID, names []string, restart bool) (*Outcome, error) {
+	known, err := c.catalog(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	var uncovered []string
+	outcome, err := c.change(ctx, t, id, names, restart, func(e *api.Environment) error {
+		uncovered = nil
+		for _, name := range names {
+			weaker := known.index(e, "", name) >= 0 || slices.ContainsFunc(settingsOf(known.variable(id, name)), belowHand)
+			switch own := known.index(e, string(id), name); {
+			case own >= 0 && e.Spec.Variables[own].Hidden:
+			case known.drop(e, string(id), name):
+				if weaker {
+					uncovered = append(uncovered, name+" has its earlier layer's value again; delete it once more to hide that too")
+				}
+			case weaker:
+				known.put(e, api.Variable{Workload: string(id), Name: name, Hidden: true})
+			default:
+				return known.undeletable(id, name)
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		outcome.warn(uncovered...)
+	}
+	return outcome, err
+}
+
+func (k *catalog) undeletable(id model.WorkloadID, name string) error {
+	if v := k.variable(id, name); v != nil && v.Layer != report.LayerHand {
+		return errorf(ErrInvalid, "%s of %s comes from a %s; remove that %[3]s instead", name, id.Name(), v.Layer)
+	}
+	if k.workload(id).ID == "" {
+		return errorf(ErrNotFound, "%s is not copied into this preview, so it has no variable %q here", id.Name(), name)
+	}
+	var names []string
+	for _, v := range k.workload(id).Main().Variables {
+		if v.Name != name {
+			names = append(names, v.Name)
+		}
+	}
+	return errorf(ErrNotFound, "%s has no variable %q; %s", id.Name(), name, model.Suggest(name, names))
+}
+
+// ResetVariables forgets what was set or hidden on a workload by hand, so that the weaker layers decide.
+func (c *Client) ResetVariables(ctx context.Context, t *Target, id model.WorkloadID, names []string, restart bool) (*Outcome, error) {
+	known, err := c.catalog(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	return c.change(ctx, t, id, names, restart, func(e *api.Environment) error {
+		for _, name := range names {
+			known.drop(e, string(id), name)
+		}
+		return nil
+	})
+}

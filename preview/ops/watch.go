@@ -1,0 +1,126 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"offshoot.dev/offshoot/preview/api"
+)
+
+const (
+	reconnectDelay = 500 * time.Millisecond
+	// An API server that has just started refuses everyone until it has read the roles and the CRDs.
+	toleratedDenials = 20
+)
+
+// errDone ends a watch with success.
+var errDone = errors.New("done")
+
+// watcher follows some objects of one kind, through outages of the API server.
+type watcher[T client.Object] struct {
+	client  *Client
+	list    client.ObjectList
+	options []client.ListOption
+	// see gets the objects by name, and the name of the one that changed, which is "" after a
+	// listing. It must not keep the map. Any error from it ends the watch.
+	see func(objects map[string]T, changed string) error
+}
+
+// run returns see's error, a lasting refusal, or the reason why ctx ended.
+func (w watcher[T]) run(ctx context.Context) error {
+	for denials := toleratedDenials; ; {
+		stop, broken := w.connect(ctx, func() { denials = 0 })
+		if errors.Is(stop, errDone) {
+			return nil
+		}
+		if stop != nil {
+			return stop
+		}
+		if apierrors.IsForbidden(broken) || apierrors.IsUnauthorized(broken) || apierrors.IsNotFound(broken) {
+			if denials++; denials > toleratedDenials {
+				return w.client.explain(broken, Viewer, "watch for changes")
+			}
+		}
+		if err := pause(ctx, reconnectDelay); err != nil {
+			return err
+		}
+	}
+}
+
+func (w watcher[T]) connect(ctx context.Context, connected func()) (stop, broken error) {
+	list := w.list.DeepCopyObject().(client.ObjectList)
+	if err := w.client.kube.List(ctx, list, w.options...); err != nil {
+		return nil, err
+	}
+	objects := map[string]T{}
+	_ = apimeta.EachListItem(list, func(item runtime.Object) error {
+		objects[item.(T).GetName()] = item.(T)
+		return nil
+	})
+	if err := w.see(objects, ""); err != nil {
+		return err, nil
+	}
+	from := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}}
+	events, err := w.client.kube.Watch(ctx, list, from.ApplyOptions(w.options))
+	if err != nil {
+		return nil, err
+	}
+	defer events.Stop()
+	connected()
+	for event := range events.ResultChan() {
+		object, ok := event.Object.(T)
+		if !ok {
+			return nil, apierrors.FromObject(event.Object)
+		}
+		if objects[object.GetName()] = object; event.Type == watch.Deleted {
+			delete(objects, object.GetName())
+		}
+		if err := w.see(objects, object.GetName()); err != nil {
+			return err, nil
+		}
+	}
+	return nil, nil
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// watchOne follows the resource of one name. see gets nil while it does not exist.
+func watchOne[T client.Object](ctx context.Context, c *Client, list client.ObjectList, name string, see func(T) error) error {
+	options := []client.ListOption{client.InNamespace(c.namespace), client.MatchingFields{"metadata.name": name}}
+	return watcher[T]{c, list, options, func(objects map[string]T, _ string) error { return see(objects[name]) }}.run(ctx)
+}
+
+// WatchEnvironments calls changed with the resource name of each environment that changes, appears or
+// goes, and with "" whenever it has listed them afresh, as it does first. With no application it
+// watches those of all. changed also gets all of them by resource name; it must not keep the map,
+// nor change what is in it. It returns when ctx ends or the user is refused.
+func (c *Client) WatchEnvironments(ctx context.Context, application string, changed func(all map[string]*api.Environment, name string)) error {
+	return watcher[*api.Environment]{c, &api.EnvironmentList{}, c.environmentsOf(application), endless(changed)}.run(ctx)
+}
+
+// WatchApplications is WatchEnvironments for applications.
+func (c *Client) WatchApplications(ctx context.Context, changed func(all map[string]*api.Application, name string)) error {
+	return watcher[*api.Application]{c, &api.ApplicationList{}, []client.ListOption{client.InNamespace(c.namespace)}, endless(changed)}.run(ctx)
+}
+
+func endless[T any](changed func(map[string]T, string)) func(map[string]T, string) error {
+	return func(objects map[string]T, name string) error {
+		changed(objects, name)
+		return nil
+	}
+}
