@@ -1,0 +1,99 @@
+package confine
+
+import (
+	"encoding/gob"
+	"errors"
+	"net/http"
+	"net/url"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	memoryPoll = 5 * time.Millisecond
+	// restAfter is how long a child is idle before it hands its free memory back.
+	restAfter = time.Second
+	// collectAt lets short jobs run with few collections, in a heap that stays small.
+	collectAt = 200
+)
+
+// Serve returns at once, unless this process was started as a child. Then it does the
+// parent's jobs with work, and exits when the parent does.
+func Serve(work func(job []byte, ask Ask) []byte) {
+	if len(os.Args) != 2 || os.Args[1] != childFlag {
+		return
+	}
+	out := gob.NewEncoder(os.Stdout)
+	isolate()
+	in := listen()
+	send := func(message toParent) {
+		if out.Encode(message) != nil {
+			os.Exit(1)
+		}
+	}
+	ask := func(q Question) Answer {
+		send(toParent{Question: &q})
+		return (<-in).Answer
+	}
+	rest := time.AfterFunc(restAfter, debug.FreeOSMemory)
+	for message := range in {
+		rest.Stop()
+		done := make(chan struct{})
+		go capMemory(message.Memory, done)
+		result := work(message.Job, ask)
+		close(done)
+		send(toParent{Result: result})
+		rest.Reset(restAfter)
+	}
+}
+
+// isolate closes the ways out that libraries take by themselves. With no PATH, they find no git either.
+func isolate() {
+	os.Stdout = os.Stderr
+	time.Local = time.UTC
+	http.DefaultTransport = &http.Transport{Proxy: func(*http.Request) (*url.URL, error) {
+		return nil, errors.New("rendering has no network")
+	}}
+	// A terminal interrupts the whole group, and stopping is the parent's decision.
+	signal.Ignore(os.Interrupt)
+	runtime.GOMAXPROCS(2)
+	debug.SetGCPercent(collectAt)
+}
+
+// listen reads even during a job, so that a child which is stuck still dies with its parent.
+func listen() <-chan toChild {
+	in := make(chan toChild, 1)
+	go func() {
+		decoder := gob.NewDecoder(os.Stdin)
+		for {
+			var message toChild
+			if decoder.Decode(&message) != nil {
+				os.Exit(0)
+			}
+			in <- message
+		}
+	}()
+	return in
+}
+
+func capMemory(limit int64, done <-chan struct{}) {
+	// The collector works harder near the cap, so that garbage alone does not reach it.
+	debug.SetMemoryLimit(limit / 4 * 3)
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	ticker := time.NewTicker(memoryPoll)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-done:
+			return
+		case <-ticker.C:
+		}
+		if metrics.Read(samples); int64(samples[0].Value.Uint64()-samples[1].Value.Uint64()) > limit {
+			os.Exit(exitOutOfMemory)
+		}
+	}
+}

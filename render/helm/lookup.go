@@ -1,0 +1,63 @@
+package helm
+
+import (
+	"cmp"
+	"encoding/base64"
+
+	"offshoot.dev/offshoot/render/model"
+)
+
+// lookups answers the template function lookup from what the environment last declared.
+type lookups struct {
+	host      Host
+	namespace string
+	hidden    map[model.Ref]bool
+	found     map[model.Ref]bool
+}
+
+func (l *lookups) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	bodies, err := l.host.Previous(kind, name)
+	if err != nil {
+		return nil, err
+	}
+	var items []any
+	for _, body := range bodies {
+		object := model.Object{Body: body}
+		home := cmp.Or(object.Unstructured().GetNamespace(), l.namespace)
+		if l.hidden[object.Ref()] || model.String(body, "apiVersion") != apiVersion || namespace != "" && namespace != home {
+			continue
+		}
+		l.found[object.Ref()] = true
+		items = append(items, asStored(&object, home))
+	}
+	switch {
+	case len(items) == 0:
+		return map[string]any{}, nil
+	case name == "":
+		return map[string]any{"apiVersion": apiVersion, "kind": kind + "List", "items": items}, nil
+	}
+	return items[0].(map[string]any), nil
+}
+
+// asStored makes the changes that the API server would have made, and that charts rely on.
+func asStored(object *model.Object, namespace string) map[string]any {
+	object.Unstructured().SetNamespace(namespace)
+	if object.Ref() == (model.Ref{Kind: "Secret", Name: object.Name()}) {
+		for key := range model.Map(object.Body, "stringData") {
+			model.EnsureMap(object.Body, "data")[key] = base64.StdEncoding.EncodeToString([]byte(model.String(object.Body, "stringData", key)))
+		}
+		delete(object.Body, "stringData")
+	}
+	return object.Body
+}
+
+// hideVanished hides the objects that were found but are no longer declared, and reports whether there were any.
+func (l *lookups) hideVanished(objects []*model.Object) bool {
+	for _, o := range objects {
+		delete(l.found, o.Ref())
+	}
+	for ref := range l.found {
+		l.hidden[ref] = true
+	}
+	return len(l.found) > 0
+}

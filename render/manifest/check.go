@@ -1,0 +1,119 @@
+package manifest
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"offshoot.dev/offshoot/render/model"
+)
+
+// Fault is a problem at a path, for a caller who knows where that was written.
+type Fault struct {
+	Path      Path
+	What, Fix string
+}
+
+// Check returns what the API server would be certain to refuse in an object.
+func Check(body map[string]any) []Fault {
+	if faults := CheckIdentity(body); faults != nil {
+		return faults
+	}
+	object := model.Object{Body: body}
+	kind := object.Unstructured().GroupVersionKind()
+	var faults []Fault
+	switch known := builtInTypes(kind.GroupVersion()); {
+	case known[kind.Kind] != nil:
+		faults = slices.Concat(checkName(object.Ref()), CheckShape(body, known[kind.Kind], ExactCase))
+	case len(known) > 0 && !strings.Contains(kind.Group, "."):
+		faults = []Fault{{Keys("kind"), fmt.Sprintf("%s has no kind %s", kind.GroupVersion(), kind.Kind), suggestKind(kind.Kind, known)}}
+	default:
+		faults = CheckShape(map[string]any{"metadata": body["metadata"]}, reflect.TypeFor[metav1.PartialObjectMetadata](), ExactCase)
+	}
+	for i := range faults {
+		faults[i].What = object.Ref().String() + ": " + faults[i].What
+	}
+	return faults
+}
+
+// CheckIdentity requires the fields that say which object a document is.
+func CheckIdentity(body map[string]any) []Fault {
+	if body == nil {
+		return []Fault{{nil, "this document is not a Kubernetes object", "write one object to a document, with --- between them"}}
+	}
+	var faults []Fault
+	for _, key := range []string{"apiVersion", "kind"} {
+		if model.String(body, key) == "" {
+			faults = append(faults, Fault{Keys(key), "the object has no " + key, "add it, or remove a stray --- above"})
+		}
+	}
+	if _, err := schema.ParseGroupVersion(model.String(body, "apiVersion")); err != nil {
+		faults = append(faults, Fault{Keys("apiVersion"), "apiVersion has more than one slash", "write group/version, such as apps/v1"})
+	}
+	kind, metadata := model.String(body, "kind"), model.Map(body, "metadata")
+	switch {
+	case faults != nil, model.String(metadata, "name") != "":
+	case metadata["name"] != nil && metadata["name"] != "":
+		faults = append(faults, Fault{Keys("metadata", "name"), "the name of the " + kind + " is not text", "put it in quotes"})
+	case metadata["generateName"] != nil:
+		faults = append(faults, Fault{Keys("metadata", "generateName"), "the " + kind + " has generateName, so it could never be updated or removed", "set metadata.name instead"})
+	default:
+		faults = append(faults, Fault{Keys("metadata"), "the " + kind + " has no name", "set metadata.name"})
+	}
+	return faults
+}
+
+func checkName(ref model.Ref) []Fault {
+	valid, rule := validation.IsDNS1123Subdomain, "use at most 253 lower-case letters, digits, dashes and dots"
+	switch {
+	case ref.Kind == "Service":
+		valid, rule = validation.IsDNS1123Label, "use at most 63 lower-case letters, digits and dashes"
+	case !slices.Contains([]string{"", "apps", "batch"}, ref.Group) && ref.Kind != "Ingress":
+		return nil
+	}
+	if len(valid(ref.Name)) == 0 {
+		return nil
+	}
+	return []Fault{{Keys("metadata", "name"), "the name is not valid", rule}}
+}
+
+// builtInTypes leaves out groups that another package may have added to the shared scheme.
+func builtInTypes(version schema.GroupVersion) map[string]reflect.Type {
+	if strings.Contains(version.Group, ".") && !strings.HasSuffix(version.Group, ".k8s.io") || version.Group == "apiextensions.k8s.io" {
+		return nil
+	}
+	return scheme.Scheme.KnownTypes(version)
+}
+
+func isBuiltInKind(kind string) bool { return len(versionsOf(kind)) > 0 }
+
+// versionsOf lists the stable API versions that have a kind.
+func versionsOf(kind string) []string {
+	var versions []string
+	for known := range scheme.Scheme.AllKnownTypes() {
+		if known.Kind == kind && known.Version == "v1" {
+			versions = append(versions, known.GroupVersion().String())
+		}
+	}
+	slices.Sort(versions)
+	return versions
+}
+
+func suggestKind(kind string, known map[string]reflect.Type) string {
+	if versions := versionsOf(kind); len(versions) > 0 {
+		return "use apiVersion: " + versions[0]
+	}
+	var kinds []string
+	for name, typ := range known {
+		if _, isObject := typ.FieldByName("ObjectMeta"); isObject {
+			kinds = append(kinds, name)
+		}
+	}
+	return model.Suggest(kind, kinds)
+}

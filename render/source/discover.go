@@ -1,0 +1,237 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/render/confine"
+	"offshoot.dev/offshoot/render/document"
+	"offshoot.dev/offshoot/render/helm"
+	"offshoot.dev/offshoot/render/kipper"
+	"offshoot.dev/offshoot/render/kustomize"
+	"offshoot.dev/offshoot/render/manifest"
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/nezal"
+)
+
+const (
+	kipperFile  = "kipper.yaml"
+	nezalFolder = "nezal"
+)
+
+// reading is one read that the cache could not answer.
+type reading struct {
+	pool    *confine.Pool
+	in      Sources
+	witness *witness
+	files   fs.FS
+
+	problems model.Problems
+	hitLimit bool
+}
+
+func (r *reading) application(ctx context.Context) (*model.Declared, error) {
+	if info, err := fs.Stat(r.files, r.in.Path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+		r.problems.Add(model.Origin{File: r.in.Path}, "the commit has no such folder", "commit it, or correct --path")
+		return nil, nil
+	}
+	declared, err := r.objects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.checkObjects(declared.Objects)
+	usable := len(r.problems) == 0
+	if r.in.Preview {
+		var problems model.Problems
+		declared.Overlay, problems = nezal.Read(r.files, r.in.Path)
+		r.problems = append(r.problems, problems...)
+	}
+	if !usable {
+		return nil, nil
+	}
+	declared.Workloads = append(declared.Workloads, model.WorkloadsOf(declared.Objects, declared.Workloads)...)
+	return declared, nil
+}
+
+// objects joins kipper.yaml and the manifests in nezal/. With neither, it reads the path itself.
+func (r *reading) objects(ctx context.Context) (*model.Declared, error) {
+	names, inner := r.list(r.in.Path), path.Join(r.in.Path, nezalFolder)
+	declared, found := &model.Declared{}, slices.Contains(names, kipperFile)
+	if found {
+		declared = r.kipper()
+	}
+	var manifests *model.Declared
+	var err error
+	if slices.Contains(names, nezalFolder) && !r.isFile(inner) {
+		manifests, err = r.manifests(ctx, inner)
+	}
+	if err == nil && manifests == nil && !found {
+		manifests, err = r.manifests(ctx, r.in.Path)
+	}
+	if manifests != nil {
+		declared.Objects = append(declared.Objects, manifests.Objects...)
+		declared.Notes = append(declared.Notes, manifests.Notes...)
+		declared.Remembered = manifests.Remembered
+	}
+	if len(declared.Objects) == 0 && len(r.problems) == 0 {
+		r.reportNothing(found || manifests != nil)
+	}
+	return declared, err
+}
+
+func (r *reading) reportNothing(rendered bool) {
+	folder := r.in.Path + "/ and its subfolders"
+	if r.in.Path == "." {
+		folder = "the repository's root"
+	}
+	what, fix := "found no application", "commit one there, or name its folder with --path"
+	if rendered {
+		what, fix = "the commit renders no objects", "declare at least one; to remove a preview, delete its branch"
+	}
+	r.problems.Add(model.Origin{}, fmt.Sprintf("%s: looked for %s, and for a chart, a kustomization or Kubernetes objects in %s/ and in %s",
+		what, path.Join(r.in.Path, kipperFile), path.Join(r.in.Path, nezalFolder), folder), fix)
+}
+
+func (r *reading) list(dir string) []string {
+	entries, err := fs.ReadDir(r.files, dir)
+	if err != nil {
+		r.problems = append(r.problems, document.Unreadable(dir, err))
+	}
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+func (r *reading) isFile(name string) bool {
+	info, err := fs.Stat(r.files, name)
+	return err == nil && !info.IsDir()
+}
+
+func (r *reading) kipper() *model.Declared {
+	file := path.Join(r.in.Path, kipperFile)
+	data, err := fs.ReadFile(r.files, file)
+	if err != nil {
+		r.problems = append(r.problems, document.Unreadable(file, err))
+		return &model.Declared{}
+	}
+	declared, problems := kipper.Read(file, data, kipper.Inputs{Namespace: r.in.Namespace, ClusterDomain: r.in.ClusterDomain})
+	r.problems = append(r.problems, problems...)
+	return cmp.Or(declared, &model.Declared{})
+}
+
+// manifests returns nil if dir has none.
+func (r *reading) manifests(ctx context.Context, dir string) (*model.Declared, error) {
+	switch names := r.list(dir); {
+	case slices.Contains(names, helm.ChartFile):
+		return r.confined(ctx, path.Join(dir, helm.ChartFile), job{Chart: &helm.Input{
+			Dir:          dir,
+			Release:      r.in.Application,
+			Namespace:    cmp.Or(r.in.Namespace, r.in.Application),
+			Values:       r.valuesFiles(),
+			Capabilities: r.in.Capabilities,
+		}})
+	case slices.ContainsFunc(names, kustomize.IsKustomization):
+		return r.confined(ctx, path.Join(dir, names[slices.IndexFunc(names, kustomize.IsKustomization)]), job{Kustomization: dir})
+	}
+	return r.plain(dir), nil
+}
+
+func (r *reading) valuesFiles() []string {
+	var files []string
+	for _, name := range r.in.valuesFiles() {
+		candidates := slices.Compact([]string{path.Clean(strings.TrimLeft(name, "/")), path.Join(r.in.Path, name)})
+		i := slices.IndexFunc(candidates, func(file string) bool {
+			_, err := fs.Stat(r.files, file)
+			return fs.ValidPath(file) && !errors.Is(err, fs.ErrNotExist)
+		})
+		if i < 0 {
+			r.problems.Add(model.Origin{File: name}, "the commit has no such values file: looked for "+strings.Join(candidates, " and "), "commit it, or correct --values or --preview-values")
+			continue
+		}
+		files = append(files, candidates[i])
+	}
+	return files
+}
+
+func (r *reading) plain(dir string) *model.Declared {
+	before := len(r.problems)
+	files, problems := document.Walk(r.files, dir, func(name string, isDir bool) bool {
+		base := path.Base(name)
+		if isDir {
+			return dir != "." && !strings.HasPrefix(base, ".") && base != "node_modules"
+		}
+		ours := base == kipperFile || strings.HasSuffix("/"+name, "/"+nezalFolder+"/environment.yaml")
+		return !ours && (hasManifestExtension(base) || kustomize.IsKustomization(base))
+	})
+	r.problems = append(r.problems, problems...)
+	var objects []*model.Object
+	if !r.refuseNested(files) {
+		for _, file := range files {
+			if objects = append(objects, r.plainFile(file)...); len(objects) > model.MaxObjects || r.witness.exhausted() {
+				break
+			}
+		}
+	}
+	if len(objects) == 0 && len(r.problems) == before {
+		return nil
+	}
+	return &model.Declared{Objects: objects}
+}
+
+// refuseNested keeps templates and patches from being applied as if they were whole objects.
+func (r *reading) refuseNested(files []string) (refused bool) {
+	for _, file := range files {
+		if base := path.Base(file); base == helm.ChartFile || kustomize.IsKustomization(base) {
+			r.problems.Add(model.Origin{File: file}, "a chart or kustomization sits in a subfolder of plain manifests",
+				"give --path "+path.Dir(file)+", or add a kustomization above it that lists what to read")
+			refused = true
+		}
+	}
+	return refused
+}
+
+func (r *reading) plainFile(file string) []*model.Object {
+	data, err := fs.ReadFile(r.files, file)
+	if err != nil {
+		// Of a file that is too large we have the start, which tells a lock file from a manifest.
+		if data == nil || manifest.Resembles(data) {
+			r.problems = append(r.problems, document.Unreadable(file, err))
+		}
+		return nil
+	}
+	objects, problems := manifest.Read(file, data)
+	r.problems = append(r.problems, problems...)
+	return objects
+}
+
+func hasManifestExtension(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+}
+
+func (r *reading) checkObjects(objects []*model.Object) {
+	if len(objects) > model.MaxObjects {
+		r.problems = append(r.problems, manifest.TooMany(objects[model.MaxObjects].Origin))
+		return
+	}
+	first := make(map[model.Ref]*model.Object, len(objects))
+	for _, o := range objects {
+		other, repeated := first[o.Ref()]
+		if !repeated {
+			first[o.Ref()] = o
+			continue
+		}
+		fix := "remove or rename one of the two"
+		if o.Unstructured().GetNamespace() != other.Unstructured().GetNamespace() {
+			fix += ", since an environment has only one namespace"
+		}
+		r.problems.Add(o.Origin, fmt.Sprintf("%s is already declared at %s", o.Ref(), other.Origin), fix)
+	}
+}

@@ -1,0 +1,116 @@
+// Package source is the first step of rendering: it finds what a commit declares at an
+// application's path, has the right readers read it, and remembers the result for as long as
+// what they read stays the same. Placing the objects in an environment is left to the next step.
+package source
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"io/fs"
+	"path"
+	"strings"
+
+	"offshoot.dev/offshoot/render/confine"
+	"offshoot.dev/offshoot/render/helm"
+	"offshoot.dev/offshoot/render/model"
+)
+
+// Capabilities is what a chart is told about the cluster. Left empty, it is what helm template assumes.
+type Capabilities = helm.Capabilities
+
+// Sources is all that reading needs besides the commit.
+type Sources struct {
+	// Path is the application's folder in the repository, "" for the root.
+	Path string
+	// Application is a chart's release name.
+	Application string
+	// Namespace is the baseline's. Until that is chosen, a chart gets the application's name.
+	Namespace     string
+	ClusterDomain string
+	// Preview makes the nezal files and PreviewValues apply.
+	Preview bool
+	// Values and PreviewValues are relative to the repository's root, or else to Path.
+	Values, PreviewValues []string
+	Capabilities          Capabilities
+	// Seed is the environment's secret, from which a chart's random values are derived.
+	Seed []byte
+	// Previous is what the environment last declared. A chart's lookups and certificates come from it.
+	Previous *model.Declared
+	// Chart downloads the archive of a dependency. An exact version is assumed never to change.
+	Chart func(ctx context.Context, repository, name, version string) ([]byte, error)
+}
+
+// Reader reads commits. It is safe for concurrent use, and meant to be shared.
+type Reader struct {
+	pool    *confine.Pool
+	cache   *cache
+	flights flights
+	memory  memory
+}
+
+// NewReader returns a Reader. The program must have called ServeChild.
+func NewReader() *Reader {
+	return newReader(confine.Limits{Time: model.MaxRenderTime, Memory: model.MaxRenderMemory})
+}
+
+func newReader(limits confine.Limits) *Reader {
+	return &Reader{pool: confine.NewPool(limits), cache: newCache(cacheBytes)}
+}
+
+// Close ends the Reader's child processes.
+func (r *Reader) Close() { r.pool.Close() }
+
+// Read returns what the commit declares; files is the repository's root. The results are
+// shared, and must not be changed. With problems there is no Declared, unless only the nezal
+// files have them. The error is for what a retry may cure.
+func (r *Reader) Read(ctx context.Context, files fs.FS, in Sources) (*model.Declared, model.Problems, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, nil, err
+	}
+	in.Path = path.Clean(strings.TrimLeft(in.Path, "/"))
+	if !fs.ValidPath(in.Path) {
+		return nil, model.Problems{{What: "the application's path leads outside the repository", Fix: "give --path from the repository's root"}}, nil
+	}
+	key, w := in.key(), newWitness(ctx, files, in, &r.memory)
+	if known := r.cache.find(key, w); known != nil {
+		return known.declared, known.problems, nil
+	}
+	land, err := r.flights.join(ctx, key, w.commitDigest())
+	if err != nil {
+		return nil, nil, err
+	}
+	defer land()
+	if known := r.cache.find(key, w); known != nil {
+		return known.declared, known.problems, nil
+	}
+	read := reading{pool: r.pool, in: in, witness: w, files: askedFS{w.ask, topicNarrowList}}
+	declared, err := read.application(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if read.hitLimit && !w.dependOnCommit() {
+		return declared, read.problems.Sorted(), nil
+	}
+	result, err := r.cache.add(key, w.observations(), declared, read.problems.Sorted())
+	if err != nil {
+		return nil, nil, err
+	}
+	return result.declared, result.problems, nil
+}
+
+type digest = [sha256.Size]byte
+
+// key covers the inputs that any read depends on. The others count only if a reader asks for them.
+func (in Sources) key() digest {
+	// Strings and booleans always encode.
+	data, _ := json.Marshal([]any{in.Path, in.Application, in.Namespace, in.ClusterDomain, in.Preview, in.valuesFiles(), in.Capabilities, in.Chart == nil})
+	return sha256.Sum256(data)
+}
+
+func (in Sources) valuesFiles() []string {
+	if in.Preview {
+		return append(in.Values[:len(in.Values):len(in.Values)], in.PreviewValues...)
+	}
+	return in.Values
+}
