@@ -182,10 +182,11 @@ func TestNoSelectorReachesAnotherPreview(t *testing.T) {
 
 func TestAPolicyThatNamesItsNamespaceMeansThisEnvironment(t *testing.T) {
 	const (
-		byName  = "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}}"
-		byLabel = "namespaceSelector: {matchLabels: {team: a}}"
-		dns     = "namespaceSelector: {}, podSelector: {matchLabels: {k8s-app: kube-dns}}"
-		local   = "{podSelector: {matchLabels: {" + inPreview + "}}}"
+		byName    = "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}}"
+		byLabel   = "namespaceSelector: {matchLabels: {team: a}}"
+		inDefault = "namespaceSelector: {matchLabels: {name: default}}"
+		dns       = "namespaceSelector: {}, podSelector: {matchLabels: {k8s-app: kube-dns}}"
+		local     = "{podSelector: {matchLabels: {" + inPreview + "}}}"
 	)
 	for _, tc := range []struct {
 		mode       model.Mode
@@ -193,6 +194,7 @@ func TestAPolicyThatNamesItsNamespaceMeansThisEnvironment(t *testing.T) {
 	}{
 		{model.ModeFull, byName, "[" + local + "]"},
 		{model.ModeFull, byLabel, "[{" + byLabel + "}, " + local + "]"},
+		{model.ModeFull, inDefault, "[{" + inDefault + "}, " + local + "]"},
 		{model.ModeFull, dns, "[{" + dns + "}]"},
 		{model.ModeShared, "podSelector: {}", "[{podSelector: {}}, {podSelector: {}, " + byName + "}]"},
 		{model.ModeBaseline, byName, "[{" + byName + "}]"},

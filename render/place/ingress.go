@@ -40,6 +40,7 @@ func (p *placer) ingressRoutes(n *node) []route {
 		paths := model.Maps(rule, "http", "paths")
 		for _, path := range paths {
 			add(model.String(rule, "host"), model.String(path, "path"), model.String(path, "backend", "service", "name"))
+			routes[len(routes)-1].catchAll = path["pathType"] != "Exact" && slices.Contains([]string{"", "/", "/*"}, model.String(path, "path"))
 		}
 		if len(paths) == 0 {
 			add(model.String(rule, "host"), "", fallback)
@@ -106,17 +107,9 @@ func (p *placer) absorbDefaultBackend(spec map[string]any) {
 	if main := p.hostFor(""); !slices.Contains(stringsAt(spec, "rules.host"), main) {
 		spec["rules"] = append(model.List(spec, "rules"), map[string]any{"host": main})
 	}
-	hasRoot := map[string]bool{}
 	eachMap(spec, "rules", func(rule map[string]any) {
-		for _, path := range model.Maps(rule, "http", "paths") {
-			if urlPath(model.String(path, "path")) == "" && path["pathType"] != "Exact" {
-				hasRoot[model.String(rule, "host")] = true
-			}
-		}
-	})
-	eachMap(spec, "rules", func(rule map[string]any) {
-		if host := model.String(rule, "host"); !hasRoot[host] {
-			hasRoot[host] = true
+		if host := model.String(rule, "host"); !p.site.rooted[host] {
+			p.site.rooted[host] = true
 			http := model.EnsureMap(rule, "http")
 			http["paths"] = append(model.List(http, "paths"), rootPath(runtime.DeepCopyJSON(backend)))
 		}

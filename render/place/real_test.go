@@ -36,6 +36,15 @@ func realFiles(t *testing.T, pattern string) map[string][]byte {
 	return files
 }
 
+func readManifests(t *testing.T, data []byte) *model.Declared {
+	t.Helper()
+	objects, problems := manifest.Read("manifests.yaml", data)
+	if len(problems) > 0 {
+		t.Fatal(problems)
+	}
+	return &model.Declared{Objects: objects, Workloads: model.WorkloadsOf(objects, nil)}
+}
+
 func TestRealAddressesMoveByTheirRulesAndNothingElseChanges(t *testing.T) {
 	want := map[string][]string{}
 	for line := range strings.Lines(string(realFiles(t, "apps/addresses.tsv")["apps"])) {
@@ -46,11 +55,7 @@ func TestRealAddressesMoveByTheirRulesAndNothingElseChanges(t *testing.T) {
 	}
 	for app, data := range realFiles(t, "apps/*/manifests.yaml") {
 		t.Run(app, func(t *testing.T) {
-			objects, problems := manifest.Read("manifests.yaml", data)
-			if len(problems) > 0 {
-				t.Fatal(problems)
-			}
-			head, s := &model.Declared{Objects: objects, Workloads: model.WorkloadsOf(objects, nil)}, settings(model.ModeFull)
+			head, s := readManifests(t, data), settings(model.ModeFull)
 			s.BaselineNamespace = head.BaselineNamespace(app)
 			r := place(t, head, nil, s)
 			var got []string

@@ -73,6 +73,8 @@ func TestExposedServicesGetAnIngressWhenNoRouteIsDeclared(t *testing.T) {
 func TestADefaultBackendCatchesOnlyThePreviewsTraffic(t *testing.T) {
 	r := full(t, service("web", ""), object("networking.k8s.io/v1", "Ingress", "a", "spec: {defaultBackend: {service: {name: web}}}"))
 	r.want("Ingress/a", "spec", "{rules: [{host: x-shop.example.org, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: web-preview-x}}}]}}]}")
+	r = full(t, object("networking.k8s.io/v1", "Ingress", "a", "spec: {defaultBackend: {service: {name: errors}}}"), ingress("b", "", "/", "web"))
+	r.want("Ingress/a", "spec", "{rules: [{host: x-shop.example.org}]}")
 }
 
 func TestIngressSettingsAndAnnotations(t *testing.T) {

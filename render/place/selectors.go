@@ -182,7 +182,9 @@ func (p *placer) selectsOwnNamespace(body map[string]any) (ours, onlyOurs bool) 
 	// Many clusters label each namespace with "name", from before Kubernetes did it for them.
 	for _, key := range []string{namespaceNameLabel, "name"} {
 		if name, ok := selector.RequiresExactMatch(key); ok {
-			return p.namespaces[name] != nil, p.namespaces[name] != nil
+			// Others may live in "default" too, such as an ingress controller.
+			ours = p.namespaces[name] != nil
+			return ours, ours && name != "default"
 		}
 	}
 	for _, declared := range p.namespaces {

@@ -19,7 +19,9 @@ type route struct {
 	// host is as declared. It is empty where the rule has none, or a wildcard.
 	host, path, service string
 	// plain says that the baseline serves it without TLS.
-	plain     bool
+	plain bool
+	// catchAll marks an Ingress path that takes whatever else comes to its host.
+	catchAll  bool
 	generated bool
 }
 
@@ -32,6 +34,8 @@ type site struct {
 	hosts map[string]string
 	// served lists the hosts that a preview does serve.
 	served []string
+	// rooted marks those with a catch-all path. Ingress controllers refuse a second one.
+	rooted map[string]bool
 	// backends holds the first Service behind each declared host, and publicURLs each Service's URL here.
 	backends, publicURLs map[string]string
 }
@@ -128,39 +132,53 @@ func (p *placer) generateRoute(n *node) {
 // assignHosts gives each route its host here, and lists the URLs.
 func (p *placer) assignHosts() {
 	s := &p.site
-	s.publicURLs = map[string]string{}
+	s.publicURLs, s.rooted = map[string]string{}, map[string]bool{}
 	if p.preview() {
 		p.nameHosts()
 		p.out.EntryURL = p.scheme() + s.hosts[""]
 		s.served = []string{s.hosts[""]}
 	}
-	paths := map[string]string{}
+	var served []route
 	for _, r := range append([]route{s.entry}, s.routes...) {
-		origin := p.originOf(r)
+		origin, host := p.originOf(r), s.hosts[r.host]
 		if origin == "" {
 			continue
 		}
 		if r.host != "" && !r.generated {
 			p.out.Hosts[r.host] = cmp.Or(p.out.Hosts[r.host], origin)
 		}
-		s.served = append(s.served, s.hosts[r.host])
 		p.out.EntryURL = cmp.Or(p.out.EntryURL, origin)
-		if path, seen := paths[r.service]; !seen || path != "" && r.path == "" {
-			paths[r.service], s.publicURLs[r.service] = r.path, origin+r.path
-		}
-		if p.report.URLs == nil {
-			p.report.URLs = append(p.report.URLs, report.URL{URL: origin, Service: r.service})
-		}
-		if url := origin + r.path; paths[r.service] == r.path && url != p.report.URLs[0].URL {
-			p.report.URLs = append(p.report.URLs, report.URL{URL: url, Service: r.service})
-		}
+		s.served, s.rooted[host] = append(s.served, host), s.rooted[host] || r.catchAll
+		served = append(served, r)
 	}
-	s.served, p.report.URLs = distinct(s.served), distinct(p.report.URLs)
+	s.served = distinct(s.served)
+	p.listURLs(served)
 	if entry := p.service(s.entry.service); entry != nil && !entry.copied {
 		p.warn(entry, "the entry is only an alias, so the preview's URL shows the baseline's %s, which calls no copy; set copy: true on it, or copy: callers, in environment.yaml", entry.ref.Name)
 	}
 	if p.preview() && len(s.routes) == 0 {
 		p.addNote(model.Note{Text: "this preview has no URL, since nothing routes to it; to get one, name a Service as entry in environment.yaml"})
+	}
+}
+
+// listURLs gives the main entry, and then each Service at the root of a host or else at its first path.
+func (p *placer) listURLs(served []route) {
+	best := map[string]route{}
+	for _, r := range served {
+		if chosen, seen := best[r.service]; !seen || chosen.path != "" && r.path == "" {
+			best[r.service], p.site.publicURLs[r.service] = r, p.originOf(r)+r.path
+		}
+	}
+	listed := map[string]bool{}
+	for i, r := range served {
+		url := p.originOf(r) + r.path
+		if i == 0 {
+			url = p.out.EntryURL
+		}
+		if !listed[url] && (i == 0 || r.path == best[r.service].path) {
+			listed[url] = true
+			p.report.URLs = append(p.report.URLs, report.URL{URL: url, Service: r.service})
+		}
 	}
 }
 
