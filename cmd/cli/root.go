@@ -59,7 +59,7 @@ from the current branch. -a and -e name others. Commands use your own Kubernetes
 	flags.StringVar(&s.kubeContext, "context", "", "the kubeconfig context (default the current one)")
 	flags.StringVarP(&s.namespace, "namespace", "n", api.DefaultNamespace, "the controller's namespace")
 
-	addGroup(root, "With no cluster")
+	addGroup(root, "With no cluster", newRenderCommand(s), newExplainCommand(s))
 	addGroup(root, "Running it")
 	addGroup(root, "Every day")
 	addGroup(root, "Without a repository")

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"offshoot.dev/offshoot/preview/offline"
+	"offshoot.dev/offshoot/preview/view"
+	"offshoot.dev/offshoot/render/model"
+)
+
+func newExplainCommand(s *session) *cobra.Command {
+	var o folderOptions
+	cmd := &cobra.Command{
+		Use:   "explain [WORKLOAD [NAME]]",
+		Short: "Say what a preview holds, and where every value came from",
+		Long: `Explain prints an environment's report: what is copied and why, which addresses were repointed,
+and each variable with its layer, its file and line, and what it overrode. With a WORKLOAD it
+keeps to that one, and with a NAME it gives that variable's whole history. Secrets are masked.
+
+With --dir it needs no cluster, explains the files as they are on disk, and takes the flags of
+"offshoot render". Errors in the files then exit with 1, so it serves as a check in CI.`,
+		Example: `  offshoot explain
+  offshoot explain api DATABASE_URL
+  offshoot explain --dir . --watch
+  offshoot explain --dir deploy --mode shared --base main -o markdown`,
+		Args: cobra.MaximumNArgs(2),
+	}
+	o.flags(cmd)
+	var folderFlags []*pflag.Flag
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { folderFlags = append(folderFlags, flag) })
+	cmd.Flags().StringVar(&o.Dir, "dir", "", "explain this folder, with no cluster")
+	_ = cmd.MarkFlagDirname("dir")
+	s.targetFlags(cmd)
+	s.outputFlag(cmd, "markdown")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		args = append(args, "", "")
+		q := question{model.WorkloadID(args[0]), args[1]}
+		if cmd.Flags().Changed("dir") {
+			return s.explainFolder(cmd.Context(), o, q)
+		}
+		for _, flag := range folderFlags {
+			if flag.Changed {
+				return usagef("--%s is for explaining a folder; add --dir . for this one", flag.Name)
+			}
+		}
+		return s.explainLive(cmd.Context(), q)
+	}
+	return cmd
+}
+
+// question is what to explain. Either part may be empty.
+type question struct {
+	workload model.WorkloadID
+	name     string
+}
+
+func (s *session) explainLive(ctx context.Context, q question) error {
+	if q.workload == "." {
+		return usagef("to explain a folder, write --dir .")
+	}
+	client, target, err := s.target(ctx)
+	if err != nil {
+		return err
+	}
+	stored, err := client.Report(ctx, target)
+	if err != nil {
+		return err
+	}
+	return s.printReport(view.Subject{Environment: target.Environment, Report: stored}, q)
+}
+
+func (s *session) explainFolder(ctx context.Context, o folderOptions, q question) error {
+	if s.environment != "" {
+		return usagef("-e names a running environment; with --dir, use --branch or --baseline")
+	}
+	return s.showFolder(ctx, o, func(s *session, result *offline.Result) error {
+		switch {
+		case len(result.Report.Problems) == 0:
+			return s.printReport(view.Subject{Report: result.Report}, q)
+		case s.output == "" || s.output == "text":
+			// The problems are all there is to say, and they go to stderr.
+			return nil
+		}
+		return s.printReport(view.Subject{Report: result.Report}, question{})
+	})
+}
+
+func (s *session) printReport(subject view.Subject, q question) error {
+	document, err := view.NewDocument(subject, q.workload, q.name)
+	if err != nil {
+		return err
+	}
+	return s.printData(document, func() error {
+		if s.output != "markdown" {
+			return view.Text(s.Out, subject, view.TextOptions{Colour: s.colour(), Workload: q.workload, Name: q.name})
+		}
+		narrowed, err := subject.Narrow(q.workload, q.name)
+		if err == nil {
+			_, err = io.WriteString(s.Out, view.Markdown(narrowed, view.MarkdownOptions{}))
+		}
+		return err
+	})
+}

@@ -1,0 +1,111 @@
+package offline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"offshoot.dev/offshoot/gitsource"
+	"offshoot.dev/offshoot/render"
+	"offshoot.dev/offshoot/render/model"
+)
+
+// compare fills in the settings that come from comparing the folder with its base, and returns what
+// the base declares. That is nil if it does not render, or if nothing calls for reading it.
+func (r *Renderer) compare(ctx context.Context, head *folder, declared *model.Declared, s *model.Settings, o Options) (*model.Declared, error) {
+	needed := s.Mode == model.ModeShared || o.Base != ""
+	hasPaths := slices.ContainsFunc(declared.Overlay.Services, func(entry model.ServiceOverlay) bool { return len(entry.Paths) > 0 })
+	if o.Baseline || !needed && !hasPaths {
+		return nil, nil
+	}
+	base, err := findBase(ctx, head, o)
+	if err != nil && needed {
+		return nil, err
+	}
+	if err != nil {
+		// With nothing to compare with, full mode gives every entry its image.
+		return nil, nil
+	}
+	if err := markTouched(head, base, declared.Overlay, s); err != nil || !needed {
+		return nil, err
+	}
+	before, problems, err := r.read(ctx, base, s, o)
+	if err != nil || len(problems) > 0 {
+		return nil, err
+	}
+	return before, nil
+}
+
+func markTouched(head, base *folder, overlay model.Overlay, s *model.Settings) error {
+	s.Touched = map[string]bool{}
+	images, broken := map[string]string{}, false
+	for _, entry := range overlay.Services {
+		touched, err := differs(head.files, base.files, entry.Paths)
+		if err != nil {
+			return fmt.Errorf("compare the paths of %s: %w", entry.Name, err)
+		}
+		s.Touched[entry.Name] = touched
+		image, problems := render.Image(entry, *s)
+		if broken = broken || len(problems) > 0; image != "" && (touched || len(entry.Paths) == 0) {
+			images[entry.Name] = image
+		}
+	}
+	// Given no images, Render works them out itself, and reports what is wrong with them.
+	if !broken {
+		s.Images = images
+	}
+	return nil
+}
+
+func findBase(ctx context.Context, head *folder, o Options) (*folder, error) {
+	tip, err := resolve(head.checkout, o.Base)
+	if isFolder(o.Base) && (err != nil || writtenAsPath(o.Base)) {
+		return baseFolder(head, o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	repository := head.checkout.Repository()
+	mergeBase, err := repository.MergeBase(ctx, head.checkout.Commit, tip)
+	if err == nil && mergeBase == "" {
+		err = errors.New("they share no history")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("find the merge base of HEAD and %s: %w; in a shallow clone, run git fetch --unshallow", tip.Short(), err)
+	}
+	files, err := repository.Files(mergeBase)
+	return &folder{files: files, path: head.path}, err
+}
+
+// baseFolder accepts the counterpart of the application's folder, or of the whole repository.
+func baseFolder(head *folder, o Options) (*folder, error) {
+	base, err := locate(o.Base, o.Spec.Path)
+	if err == nil && base.path == "." && base.has(head.path) {
+		base.path = head.path
+	}
+	return base, err
+}
+
+// resolve finds a revision, or with none the default branch.
+func resolve(checkout gitsource.Checkout, revision string) (gitsource.Commit, error) {
+	switch {
+	case checkout.Commit == "" && revision == "":
+		return "", errors.New("shared mode copies what changed, and with no git history there is nothing to compare with; " +
+			"give --base a folder that holds the unchanged application")
+	case checkout.Commit == "":
+		return "", fmt.Errorf("--base %s is not a folder, and there is no git history to look for it in", revision)
+	case revision != "":
+		commit, err := checkout.Resolve(revision)
+		if err != nil {
+			return "", fmt.Errorf("--base is neither a folder nor a revision: %w", err)
+		}
+		return commit, nil
+	}
+	for _, name := range []string{"origin/HEAD", "origin/main", "origin/master", "main", "master"} {
+		if commit, err := checkout.Resolve(name); err == nil {
+			return commit, nil
+		}
+	}
+	return "", errors.New("shared mode compares with the default branch, and this checkout does not say which that is; name it with --base")
+}

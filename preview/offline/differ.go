@@ -1,0 +1,160 @@
+package offline
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
+// differs reports whether committing a folder would make it differ from base under any of the paths.
+func differs(disk, base fs.FS, paths []string) (bool, error) {
+	c := comparison{disk: disk, base: base}
+	for _, written := range paths {
+		c.globs = append(c.globs, segments(path.Join(".", strings.TrimSpace(written))))
+	}
+	if len(c.globs) == 0 {
+		return false, nil
+	}
+	return c.folder(".", nil)
+}
+
+type comparison struct {
+	disk, base fs.FS
+	globs      [][]string
+}
+
+// sides is what the two trees have under one name. Either may be nil.
+type sides struct{ disk, base fs.DirEntry }
+
+func (c comparison) folder(dir string, ignores []ignore) (bool, error) {
+	onDisk, diskErr := list(c.disk, dir)
+	inBase, baseErr := list(c.base, dir)
+	if err := errors.Join(diskErr, baseErr); err != nil {
+		return false, err
+	}
+	ignores = slices.Concat(ignores, readIgnores(c.disk, dir))
+	entries := map[string]sides{}
+	for _, entry := range inBase {
+		entries[entry.Name()] = sides{base: entry}
+	}
+	for _, entry := range onDisk {
+		// Git ignores only what it does not track yet.
+		if known := entries[entry.Name()]; known.base != nil || !ignored(ignores, path.Join(dir, entry.Name()), entry.IsDir()) {
+			entries[entry.Name()] = sides{entry, known.base}
+		}
+	}
+	for name, pair := range entries {
+		if differs, err := c.entry(path.Join(dir, name), pair, ignores); differs || err != nil {
+			return differs, err
+		}
+	}
+	return false, nil
+}
+
+func (c comparison) entry(name string, pair sides, ignores []ignore) (bool, error) {
+	selected, leads := false, false
+	for _, glob := range c.globs {
+		selected = selected || match(slices.Concat(glob, []string{"**"}), segments(name), false)
+		leads = leads || match(glob, segments(name), true)
+	}
+	is := func(entry fs.DirEntry, kind fs.FileMode) bool { return entry != nil && entry.Type() == kind }
+	either := func(kind fs.FileMode) bool { return is(pair.disk, kind) || is(pair.base, kind) }
+	both := pair.disk != nil && pair.base != nil
+	switch {
+	case !selected && !leads:
+		return false, nil
+	case either(fs.ModeIrregular):
+		// What a submodule holds cannot be seen.
+		return selected && !both, nil
+	case both && pair.disk.Type() != pair.base.Type():
+		return selected, nil
+	case either(fs.ModeDir):
+		return c.folder(name, ignores)
+	}
+	return selected && (!both || !c.sameContent(name, either(fs.ModeSymlink))), nil
+}
+
+// sameContent gives the benefit of the doubt to what cannot be read, such as a file in Git LFS.
+func (c comparison) sameContent(name string, link bool) bool {
+	content := func(files fs.FS) ([]byte, error) {
+		if link {
+			target, err := fs.ReadLink(files, name)
+			return []byte(target), err
+		}
+		data, err := fs.ReadFile(files, name)
+		// On Windows, git checks files out with CRLF and commits them without.
+		return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), err
+	}
+	now, nowErr := content(c.disk)
+	before, beforeErr := content(c.base)
+	return nowErr != nil || beforeErr != nil || bytes.Equal(now, before)
+}
+
+func list(files fs.FS, dir string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(files, dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return entries, err
+}
+
+func segments(name string) []string {
+	if name == "." {
+		return nil
+	}
+	return strings.Split(name, "/")
+}
+
+// match reports whether a glob matches a name, or with partly, whether it may match something below it.
+func match(glob, name []string, partly bool) bool {
+	switch {
+	case len(glob) == 0:
+		return len(name) == 0
+	case len(name) == 0 && partly:
+		return true
+	case glob[0] == "**" && len(glob) > 1 && glob[1] == "**":
+		return match(glob[1:], name, partly)
+	case glob[0] == "**":
+		return match(glob[1:], name, partly) || len(name) > 0 && match(glob, name[1:], partly)
+	case len(name) == 0:
+		return false
+	}
+	matched, _ := path.Match(glob[0], name[0])
+	return (matched || glob[0] == name[0]) && match(glob[1:], name[1:], partly)
+}
+
+// ignore is a line of a .gitignore, as a glob from the repository's root.
+type ignore struct {
+	glob                []string
+	negated, onlyFolder bool
+}
+
+func readIgnores(files fs.FS, dir string) (ignores []ignore) {
+	data, _ := fs.ReadFile(files, path.Join(dir, ".gitignore"))
+	for line := range strings.Lines(string(data)) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		var i ignore
+		line, i.negated = strings.CutPrefix(line, "!")
+		line, i.onlyFolder = strings.CutSuffix(line, "/")
+		if !strings.Contains(line, "/") {
+			line = "**/" + line
+		}
+		i.glob = segments(path.Join(dir, line))
+		ignores = append(ignores, i)
+	}
+	return ignores
+}
+
+func ignored(ignores []ignore, name string, isFolder bool) bool {
+	for _, i := range slices.Backward(ignores) {
+		if (isFolder || !i.onlyFolder) && match(i.glob, segments(name), false) {
+			return !i.negated
+		}
+	}
+	return false
+}

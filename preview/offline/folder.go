@@ -1,0 +1,115 @@
+package offline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"offshoot.dev/offshoot/gitsource"
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/model"
+)
+
+// folder is an application's place in a repository.
+type folder struct {
+	// root is the checkout's top folder. With no checkout it is the folder that was named, and checkout is zero.
+	root     string
+	checkout gitsource.Checkout
+	files    fs.FS
+	path     string
+}
+
+// locate finds the application at dir, or at a path. That starts at the repository's root, as for connect, or else at dir.
+func locate(dir, at string) (*folder, error) {
+	absolute, err := realFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	f := &folder{}
+	if f.checkout, err = gitsource.FindCheckout(absolute); err != nil && !errors.Is(err, gitsource.ErrNoCheckout) {
+		return nil, err
+	}
+	f.root = cmp.Or(f.checkout.Root, absolute)
+	if f.files, err = gitsource.DirFS(f.root); err != nil {
+		return nil, err
+	}
+	if f.path, err = filepath.Rel(f.root, absolute); err != nil {
+		return nil, err
+	}
+	f.path = filepath.ToSlash(f.path)
+	if at != "" {
+		at = path.Join(".", filepath.ToSlash(at))
+		if _, err := fs.Stat(f.files, at); err != nil && f.has(at) {
+			at = path.Join(f.path, at)
+		}
+		f.path = at
+	}
+	return f, nil
+}
+
+func realFolder(dir string) (string, error) {
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("there is no folder %s", dir)
+	case err != nil:
+		return "", err
+	case !info.IsDir():
+		return "", fmt.Errorf("%s is a file; name the folder that holds the application, such as %s", dir, filepath.Dir(dir))
+	}
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+func (f *folder) has(name string) bool {
+	_, err := fs.Stat(f.files, path.Join(f.path, name))
+	return err == nil
+}
+
+// name is what connect would call the application.
+func (f *folder) name() string {
+	name := filepath.Base(f.root)
+	if len(f.checkout.Remotes) > 0 {
+		name = f.checkout.Remotes[0].Name()
+	}
+	return cmp.Or(model.Shorten(model.Slug(name), model.MaxApplicationName), "application")
+}
+
+// checkSettings stands in for the API server's validation of the names that end up in objects.
+func checkSettings(app *api.Application) error {
+	var errs []error
+	check := func(what, value string, faults []string, rule string) {
+		if value != "" && len(faults) > 0 {
+			errs = append(errs, fmt.Errorf("%q cannot be %s; use %s", value, what, rule))
+		}
+	}
+	const label = "lower-case letters, digits and dashes"
+	faults := validation.IsDNS1123Label(app.Name)
+	if len(app.Name) > model.MaxApplicationName {
+		faults = append(faults, "too long")
+	}
+	check("an application's name", app.Name, faults, fmt.Sprintf("at most %d %s", model.MaxApplicationName, label))
+	check("a namespace", app.Spec.BaselineNamespace, validation.IsDNS1123Label(app.Spec.BaselineNamespace), label)
+	check("a domain", app.Spec.Domain, validation.IsDNS1123Subdomain(app.Spec.Domain), "a name such as previews.example.com")
+	return errors.Join(errs...)
+}
+
+func isFolder(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
+}
+
+// writtenAsPath tells ./main from main, for when there is both a folder and a branch of that name.
+func writtenAsPath(name string) bool {
+	return filepath.IsAbs(name) || strings.HasPrefix(name, ".") || strings.HasSuffix(name, "/")
+}

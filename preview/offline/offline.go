@@ -1,0 +1,187 @@
+// Package offline renders a folder on disk as the controller would render its commit, with
+// stand-ins for all that only a cluster knows. Printing the result is left to the caller.
+package offline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"offshoot.dev/offshoot/gitsource/registry"
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render"
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+	"offshoot.dev/offshoot/render/source"
+)
+
+// The stand-ins. With a fixed seed, the same files give the same bytes.
+const (
+	defaultBranch = "preview"
+	noCommit      = "0000000000000000000000000000000000000000"
+	seed          = "offshoot renders offline with it"
+)
+
+// Options says what to render. Only Dir is needed.
+type Options struct {
+	// Dir is the application's folder. Inside a checkout, the rest of the repository can be read too.
+	Dir string
+	// Application and Branch default to the checkout's.
+	Application, Branch string
+	// Spec holds the settings of "offshoot connect". Its Path, if set, chooses the application's folder.
+	Spec api.ApplicationSpec
+	// ControllerNamespace is where Spec's Secrets would be.
+	ControllerNamespace string
+	// Baseline renders the folder as the baseline, and not as a preview.
+	Baseline bool
+	// Base is a folder, or a revision whose merge base with HEAD is meant. It defaults to the default branch.
+	Base        string
+	Variables   []api.Variable
+	KubeVersion string
+}
+
+// Result is a rendered folder. If its report has problems, it has no objects.
+type Result struct {
+	// Objects are in the order that they would be applied.
+	Objects []*model.Object
+	Report  *report.Report
+}
+
+// Renderer remembers what it read and downloaded, so that rendering again costs only what changed.
+type Renderer struct {
+	reader *source.Reader
+	charts *registry.Client
+}
+
+// New returns a Renderer. The program must have called source.ServeChild.
+func New() *Renderer { return &Renderer{reader: source.NewReader(), charts: registry.NewClient()} }
+
+// Close ends the Renderer's child processes.
+func (r *Renderer) Close() { r.reader.Close() }
+
+// Render reads the folder as it is now. Errors in its files are not an error, but the report's problems.
+func (r *Renderer) Render(ctx context.Context, o Options) (*Result, error) {
+	head, err := locate(o.Dir, o.Spec.Path)
+	if err != nil {
+		return nil, err
+	}
+	s, err := settingsOf(head, o)
+	if err != nil {
+		return nil, err
+	}
+	declared, problems, err := r.readHead(ctx, head, &s, o)
+	if err != nil {
+		return nil, err
+	}
+	if declared == nil {
+		return failed(s, problems), nil
+	}
+	if err := checkNames(declared, o.Variables); err != nil {
+		return nil, err
+	}
+	base, err := r.compare(ctx, head, declared, &s, o)
+	if err != nil {
+		return nil, err
+	}
+	plan, more := render.Render(declared, base, s)
+	if problems = slices.Concat(problems, more); len(problems) > 0 {
+		return failed(s, problems), nil
+	}
+	return bind(plan, s), nil
+}
+
+func settingsOf(head *folder, o Options) (model.Settings, error) {
+	app := &api.Application{Spec: o.Spec}
+	app.Name, app.Namespace = cmp.Or(o.Application, head.name()), cmp.Or(o.ControllerNamespace, api.DefaultNamespace)
+	app.Spec.URL, app.Status.BaselineNamespace = head.root, o.Spec.BaselineNamespace
+	if err := checkSettings(app); err != nil {
+		return model.Settings{}, err
+	}
+	branch := cmp.Or(o.Branch, head.checkout.Branch, defaultBranch)
+	e := app.NewEnvironment(model.EnvironmentName(branch))
+	if o.Baseline {
+		e = app.NewEnvironment(model.Baseline)
+	}
+	e.Spec.Branch, e.Spec.Commit, e.Spec.Variables = branch, cmp.Or(string(head.checkout.Commit), noCommit), o.Variables
+	return app.Settings(e), nil
+}
+
+// readHead also settles the baseline's namespace, which the files both imply and may depend on.
+func (r *Renderer) readHead(ctx context.Context, head *folder, s *model.Settings, o Options) (*model.Declared, model.Problems, error) {
+	declared, problems, err := r.read(ctx, head, s, o)
+	if declared == nil || s.BaselineNamespace != "" {
+		return declared, problems, err
+	}
+	s.BaselineNamespace = declared.BaselineNamespace(s.Application)
+	chart := head.has("Chart.yaml") || head.has("nezal/Chart.yaml")
+	if chart && s.BaselineNamespace != s.Application || head.has("kipper.yaml") && declared.Namespace == "" {
+		return r.read(ctx, head, s, o)
+	}
+	return declared, problems, nil
+}
+
+func (r *Renderer) read(ctx context.Context, f *folder, s *model.Settings, o Options) (*model.Declared, model.Problems, error) {
+	return r.reader.Read(ctx, f.files, source.Sources{
+		Path:          f.path,
+		Application:   s.Application,
+		Namespace:     s.BaselineNamespace,
+		ClusterDomain: s.ClusterDomain,
+		Preview:       !o.Baseline,
+		Values:        o.Spec.Values,
+		PreviewValues: o.Spec.PreviewValues,
+		Capabilities:  source.Capabilities{KubeVersion: o.KubeVersion},
+		Seed:          []byte(seed),
+		Chart: func(ctx context.Context, repository, name, version string) ([]byte, error) {
+			return r.charts.Chart(ctx, repository, name, version, registry.Logins{})
+		},
+	})
+}
+
+// checkNames refuses a value for a workload that does not exist, which a running preview would keep for later.
+func checkNames(declared *model.Declared, variables []api.Variable) error {
+	index := model.NewIndex(declared)
+	for _, v := range variables {
+		if v.Workload == "" {
+			continue
+		}
+		if _, err := index.Named(v.Workload); err != nil {
+			return fmt.Errorf("set %s: %w", v.Name, err)
+		}
+	}
+	return nil
+}
+
+func bind(plan *render.Plan, s model.Settings) *Result {
+	bound, _ := render.Bind(plan, model.Facts{Offline: true, Entropy: []byte(seed)}, render.Record{})
+	var problems model.Problems
+	for _, blocked := range bound.Blocked {
+		problems.Add(model.Origin{}, string(blocked.Workload)+": "+blocked.Message, "")
+	}
+	if len(problems) > 0 {
+		return failed(s, problems)
+	}
+	result := &Result{Report: bound.Report}
+	result.Report.Commit = realCommit(s)
+	for _, wave := range bound.Waves {
+		for _, output := range wave.Objects {
+			result.Objects = append(result.Objects, output.Object)
+		}
+	}
+	return result
+}
+
+func failed(s model.Settings, problems model.Problems) *Result {
+	return &Result{Report: &report.Report{
+		Application: s.Application, Environment: s.Environment, Branch: s.Branch, Commit: realCommit(s),
+		Mode: s.Mode, Namespace: s.Namespace(), Problems: problems.Sorted(),
+	}}
+}
+
+// realCommit keeps the stand-in, which only templates need, out of the report.
+func realCommit(s model.Settings) string {
+	if s.Commit == noCommit {
+		return ""
+	}
+	return s.Commit
+}
