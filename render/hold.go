@@ -68,7 +68,8 @@ func (r *runner) longRunning() bool { return r.holds() && !r.runsOnce() }
 
 // idle reports whether a long-running object has no pods.
 func (b *binder) idle(r *runner) bool {
-	return r.longRunning() && (b.settings.Asleep || model.Map(r.Body, "spec")["replicas"] == int64(0))
+	asleep := b.settings.Asleep && b.settings.Mode != model.ModeBaseline
+	return r.longRunning() && (asleep || model.Map(r.Body, "spec")["replicas"] == int64(0))
 }
 
 // hold decides between what the pods run with and what is saved, and says whether the two differ.

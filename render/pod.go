@@ -111,8 +111,7 @@ type hostAliases struct {
 func (b *binder) hostAliases() (aliases hostAliases) {
 	for _, name := range slices.Sorted(maps.Keys(b.placed.Services)) {
 		service := b.placed.Services[name]
-		external := model.String(service.Declared.Body, "spec", "type") == "ExternalName"
-		if len(service.OriginalNames) == 0 || service.Headless || external || b.skipped(service.Declared) {
+		if len(service.OriginalNames) == 0 || b.skipped(service.Declared) {
 			continue
 		}
 		aliases.names = append(aliases.names, service.OriginalNames...)

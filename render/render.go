@@ -139,6 +139,10 @@ func (p *Plan) needs() (needs model.Needs) {
 		need(ref.Kind, ref.Name)
 		needs.Claims = needs.Claims || len(source.Object.Generated) > 0
 	}
+	if s.Mode == model.ModeShared {
+		// Held variables may name keys that the commit no longer does.
+		need(variable.Secret, model.ApplicationSecret(s.Application))
+	}
 	for _, imported := range p.placed.Imports {
 		live[imported.From] = true
 	}

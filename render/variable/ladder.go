@@ -103,20 +103,25 @@ func (l *Ladder) addSealed(name string, versions []string, origin model.Origin) 
 	}
 }
 
-// pushed returns a variable's strongest rung that comes with a commit, or nil.
-func (l *Ladder) pushed(name string) *rung {
-	for _, r := range slices.Backward(l.rungs[name]) {
-		if r.Layer != report.LayerHand {
-			return r
+// pushed returns a variable's rungs that come with a commit and may win: the strongest, and
+// what an optional reference falls back on.
+func (l *Ladder) pushed(name string) []*rung {
+	rungs := l.rungs[name]
+	if hand := slices.IndexFunc(rungs, (*rung).byHand); hand >= 0 {
+		rungs = rungs[:hand]
+	}
+	for i, r := range slices.Backward(rungs) {
+		if !r.optional() {
+			return rungs[i:]
 		}
 	}
-	return nil
+	return rungs
 }
 
 // replaces reports whether a layer that comes with a commit takes the place of a declared entry.
 func (l *Ladder) replaces(e *entry) bool {
-	r := l.pushed(e.name)
-	return r != nil && r.isLayer() && (len(r.refs) == 0 || !r.refs[0].Optional)
+	rungs := l.pushed(e.name)
+	return len(rungs) > 0 && rungs[0].isLayer() && !rungs[0].optional()
 }
 
 // PushedSum identifies the object's variables, leaving out hand-set values, secrets and
@@ -125,9 +130,10 @@ func (l *Ladder) PushedSum() string {
 	var texts []string
 	for _, c := range l.containers {
 		bodies := []any{c.Body["envFrom"]}
+		texts = append(texts, l.serviceValues(c.arguments)...)
 		for _, e := range c.env {
 			if !l.replaces(e) {
-				bodies = append(bodies, e.body)
+				bodies, texts = append(bodies, e.body), append(texts, l.serviceValues(e.tokens)...)
 			}
 		}
 		texts = append(texts, SumJSON(bodies))
@@ -139,7 +145,7 @@ func (l *Ladder) PushedSum() string {
 		}
 	}
 	for _, name := range l.names {
-		if r := l.pushed(name); r != nil {
+		for _, r := range l.pushed(name) {
 			add(r)
 		}
 	}
@@ -155,7 +161,7 @@ func (l *Ladder) HandTemplates() map[string]string {
 	for _, rungs := range l.rungs {
 		r := rungs[len(rungs)-1]
 		for _, t := range r.terms {
-			if r.Layer == report.LayerHand && t.placeholder != nil {
+			if r.byHand() && t.placeholder != nil {
 				if filled == nil {
 					filled = map[string]string{}
 				}

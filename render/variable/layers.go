@@ -28,6 +28,9 @@ func (r *rung) isLayer() bool {
 	return r.Layer != report.LayerDeclared && r.Layer != report.LayerRepointed
 }
 
+func (r *rung) byHand() bool   { return r.Layer == report.LayerHand }
+func (r *rung) optional() bool { return len(r.refs) > 0 && r.refs[0].Optional }
+
 func givenRung(name string, setting report.Setting, v value) *rung {
 	v = v.protected(name)
 	setting.Written = v.shown().String()

@@ -39,7 +39,7 @@ func (l *Ladder) Reads() []Read {
 	for _, name := range l.names {
 		pushed := l.pushed(name)
 		for _, r := range l.rungs[name] {
-			if r != pushed && r.Layer != report.LayerHand {
+			if !r.byHand() && !slices.Contains(pushed, r) {
 				continue
 			}
 			for _, ref := range r.refs {

@@ -43,6 +43,16 @@ func serviceVariables(placed *model.Placed, s *model.Settings) map[string]servic
 	return variables
 }
 
+// serviceValues lists the values that a preview defines for the Services' variables among tokens.
+func (l *Ladder) serviceValues(tokens []expand.Token) (values []string) {
+	for _, t := range tokens {
+		if v, ok := l.layers.services[t.Name]; ok && l.layers.scope.Settings.Mode != model.ModeBaseline {
+			values = append(values, v.value.text())
+		}
+	}
+	return values
+}
+
 // defineServiceVariables puts first each Service's variable that a container of a preview
 // would otherwise look for in vain.
 func (r *resolution) defineServiceVariables(c *container) {

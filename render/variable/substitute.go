@@ -63,7 +63,7 @@ func (r *resolution) present(stack []*rung) []*rung {
 }
 
 func (r *resolution) absent(rung *rung) bool {
-	return len(rung.refs) > 0 && rung.refs[0].Optional && r.missing(rung.refs[0], false) != ""
+	return rung.optional() && r.missing(rung.refs[0], false) != ""
 }
 
 func (o *outcome) rawValue() value {

@@ -1,0 +1,274 @@
+package render_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+// cluster holds data by kind and name. Its start is a kubelet that shares no code with the product.
+type cluster map[string]map[string]string
+
+var kubeletSyntax = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
+
+func (c cluster) start(body map[string]any) (map[string]string, error) {
+	var container corev1.Container
+	data, _ := json.Marshal(body)
+	if err := json.Unmarshal(data, &container); err != nil {
+		return nil, err
+	}
+	env := map[string]string{}
+	for _, from := range container.EnvFrom {
+		name, optional := "", new(false)
+		if from.SecretRef != nil {
+			name, optional = "Secret/"+from.SecretRef.Name, from.SecretRef.Optional
+		} else {
+			name, optional = "ConfigMap/"+from.ConfigMapRef.Name, from.ConfigMapRef.Optional
+		}
+		if c[name] == nil && (optional == nil || !*optional) {
+			return nil, fmt.Errorf("%s not found", name)
+		}
+		for key, value := range c[name] {
+			env[from.Prefix+key] = value
+		}
+	}
+	for _, v := range container.Env {
+		if err := c.define(env, v); err != nil {
+			return nil, err
+		}
+	}
+	return env, nil
+}
+
+func (c cluster) define(env map[string]string, v corev1.EnvVar) error {
+	read := func(name, key string, optional *bool) error {
+		if value, ok := c[name][key]; ok {
+			env[v.Name] = value
+		} else if optional == nil || !*optional {
+			return fmt.Errorf("no %s in %s", key, name)
+		}
+		return nil
+	}
+	switch from := v.ValueFrom; {
+	case from == nil:
+		env[v.Name] = kubeletSyntax.ReplaceAllStringFunc(v.Value, func(match string) string {
+			if match == "$$" {
+				return "$"
+			}
+			if value, ok := env[match[2:len(match)-1]]; ok {
+				return value
+			}
+			return match
+		})
+	case from.FieldRef != nil:
+		env[v.Name] = "<" + from.FieldRef.FieldPath + ">"
+	case from.ResourceFieldRef != nil:
+		env[v.Name] = "<" + from.ResourceFieldRef.Resource + ">"
+	case from.SecretKeyRef != nil:
+		return read("Secret/"+from.SecretKeyRef.Name, from.SecretKeyRef.Key, from.SecretKeyRef.Optional)
+	default:
+		return read("ConfigMap/"+from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Key, from.ConfigMapKeyRef.Optional)
+	}
+	return nil
+}
+
+// predicted reads a container's report as someone who may read Secrets would.
+func (c cluster) predicted(shown report.Container) map[string]string {
+	env := map[string]string{}
+	for _, v := range shown.Variables {
+		if !v.Hidden {
+			env[v.Name] = ""
+		}
+		for _, part := range v.Value {
+			text := report.Value{part}.String()
+			if part.From != nil {
+				text = c[part.From.Kind+"/"+part.From.Name][part.From.Key]
+			}
+			if part.URLEncoded {
+				text = strings.ReplaceAll(url.QueryEscape(text), "+", "%20")
+			}
+			env[v.Name] += text
+		}
+	}
+	return env
+}
+
+const marker = "s3cr3t"
+
+type dice struct{ *rand.Rand }
+
+func (d dice) pick(choices ...string) string { return choices[d.IntN(len(choices))] }
+func (d dice) key() string                   { return d.pick("A", "B", "C", "D") }
+func (d dice) name() string                  { return d.pick("", "", "", "P_") + d.key() }
+
+func (d dice) several(most int, one func() string, separator string) string {
+	items := make([]string, d.IntN(most+1))
+	for i := range items {
+		items[i] = one()
+	}
+	return strings.Join(items, separator)
+}
+
+func (d dice) text(more ...string) string {
+	return d.several(4, func() string {
+		return d.pick(append(more, "$("+d.name()+")", "$("+d.name()+")", "$$", "$", "$(", ")", " é", fmt.Sprint(d.IntN(100)))...)
+	}, "")
+}
+
+func (d dice) data(prefix string) map[string]string {
+	data := map[string]string{}
+	for range d.IntN(4) {
+		data[d.key()] = prefix + d.text()
+	}
+	return data
+}
+
+func (d dice) source() (kind, fields string) {
+	kind = d.pick("configMap", "secret")
+	return kind, fmt.Sprintf("name: %s, optional: %v", d.pick("own", "own", "foreign", "foreign", "absent"), d.IntN(6) > 0)
+}
+
+func (d dice) container() string {
+	envFrom := d.several(3, func() string {
+		kind, fields := d.source()
+		return fmt.Sprintf("{prefix: %q, %sRef: {%s}}", d.pick("", "", "P_"), kind, fields)
+	}, ", ")
+	env := d.several(8, func() string {
+		kind, fields := d.source()
+		literal := fmt.Sprintf("value: %q", d.text("${A}"))
+		key := fmt.Sprintf("valueFrom: {%sKeyRef: {%s, key: %s}}", kind, fields, d.key())
+		pod := d.pick("valueFrom: {fieldRef: {fieldPath: status.podIP}}", "valueFrom: {resourceFieldRef: {resource: limits.cpu}}")
+		return fmt.Sprintf("{name: %s, %s}", d.name(), d.pick(literal, literal, literal, key, key, pod))
+	}, ", ")
+	return fmt.Sprintf("envFrom: [%s], env: [%s]", envFrom, env)
+}
+
+// randomWorld also returns the cluster that the untouched manifest would run in.
+func randomWorld(t *testing.T, d dice) (*world, cluster) {
+	original := cluster{"ConfigMap/own": d.data(""), "ConfigMap/foreign": d.data(""), "Secret/own": d.data(marker), "Secret/foreign": d.data(marker)}
+	inner := func(name string) string { return strings.Trim(toJSON(t, original[name]), "{}\n") }
+	head := manifests(t, configMap("own", inner("ConfigMap/own")), secret("own", inner("Secret/own")),
+		deployment("web", d.container(), "initContainers: [{name: init, image: app, "+d.container()+"}]"))
+	w := newWorld(t, model.Mode(d.pick("full", "shared", "baseline")), head)
+	w.put("", "ConfigMap", "foreign", original["ConfigMap/foreign"])
+	w.put("", "Secret", "foreign", original["Secret/foreign"])
+	return w, original
+}
+
+func (d dice) addLayers(w *world) {
+	written := func() string {
+		if d.IntN(5) == 0 {
+			return d.text("{{ .Secret.A }}", "{{ .Secret.B }}")
+		}
+		return d.text("${"+d.name()+"}", "${"+d.name()+":urlencode}", "$${A}", "{{ .Branch }}")
+	}
+	entry := model.ServiceOverlay{Name: "web"}
+	for range d.IntN(3) {
+		w.head.Overlay.Env = append(w.head.Overlay.Env, model.Assignment{Name: d.name(), Value: written()})
+		from := &model.KeyRef{Kind: d.pick("ConfigMap", "Secret"), Name: d.pick("own", "foreign"), Key: d.key(), Optional: d.IntN(4) > 0}
+		entry.Env = append(entry.Env, model.Assignment{Name: d.name(), From: from})
+	}
+	for range d.IntN(3) {
+		w.settings.Hand = append(w.settings.Hand, model.HandValue{Workload: d.pick("", "web"), Name: d.name(), Value: written(), Hidden: d.IntN(3) == 0})
+	}
+	w.head.Overlay.Services = []model.ServiceOverlay{entry}
+	w.head.Workloads[0].Sealed = d.IntN(4) == 0
+	w.setSecrets("app/web", d.data(marker))
+	w.put("shop-previews", "Secret", "shop-secrets", map[string]string{"A": marker + "$(B)", "B": marker + " b"})
+}
+
+func TestTheReportEqualsWhatTheProcessSees(t *testing.T) {
+	started := 0
+	for seed := range uint64(1500) {
+		d := dice{rand.New(rand.NewPCG(seed, 1))}
+		w, _ := randomWorld(t, d)
+		d.addLayers(w)
+		w.reconcile()
+		applied, cluster := w.output("Deployment/web"), w.cluster()
+		for i, c := range applied.Containers() {
+			shown := w.workload("app/web").Containers[i]
+			process, err := cluster.start(c.Body)
+			if (err != nil) != (len(shown.WillNotStart) > 0) {
+				t.Fatalf("seed %d: the kubelet says %v, and the report %q", seed, err, shown.WillNotStart)
+			}
+			if err != nil {
+				continue
+			}
+			if diff := cmp.Diff(process, cluster.predicted(shown)); diff != "" {
+				t.Fatalf("seed %d: -process +report\n%s\n%s", seed, diff, toJSON(t, c.Body))
+			}
+			started++
+			expectNoDuplicates(t, c)
+		}
+		if public := toJSON(t, applied.Body, w.bound.Report); strings.Contains(public, marker) {
+			t.Fatalf("seed %d: a secret shows in %s", seed, public)
+		}
+	}
+	if started < 1000 {
+		t.Errorf("only %d containers started", started)
+	}
+}
+
+func TestWithNoLayersTheProcessSeesWhatTheManifestGives(t *testing.T) {
+	for seed := range uint64(1500) {
+		w, original := randomWorld(t, dice{rand.New(rand.NewPCG(seed, 2))})
+		w.reconcile()
+		applied := w.output("Deployment/web")
+		for i, c := range applied.Containers() {
+			expectNoDuplicates(t, c)
+			declared := applied.Declared.Containers()[i].Body
+			want, err := original.start(declared)
+			if err != nil {
+				continue
+			}
+			got, err := w.cluster().start(c.Body)
+			maps.DeleteFunc(got, func(name, _ string) bool { return strings.HasPrefix(name, "NEZAL_") })
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Fatalf("seed %d: %v -declared +applied\n%s\n%s", seed, err, diff, toJSON(t, declared, c.Body))
+			}
+		}
+	}
+}
+
+func TestHidingAVariableLeavesTheOthersAlone(t *testing.T) {
+	for seed := range uint64(500) {
+		d := dice{rand.New(rand.NewPCG(seed, 3))}
+		w, original := randomWorld(t, d)
+		name := d.name()
+		declared := w.head.Objects[2].Containers()[1].Body
+		want, err := original.start(declared)
+		if err != nil || strings.Contains(toJSON(t, declared), "$("+name+")") {
+			continue
+		}
+		w.settings.Hand = []model.HandValue{{Name: name, Hidden: true}}
+		w.reconcile()
+		got := w.process("Deployment/web")
+		delete(want, name)
+		maps.DeleteFunc(got, func(name, _ string) bool { return strings.HasPrefix(name, "NEZAL_") })
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Fatalf("seed %d: hiding %s: -want +got\n%s", seed, name, diff)
+		}
+	}
+}
+
+func expectNoDuplicates(t *testing.T, c model.Container) {
+	t.Helper()
+	seen := map[string]bool{}
+	for _, v := range model.Maps(c.Body, "env") {
+		if seen[model.String(v, "name")] {
+			t.Fatalf("a name is there twice: %s", toJSON(t, c.Body))
+		}
+		seen[model.String(v, "name")] = true
+	}
+}
