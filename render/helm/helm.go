@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
@@ -51,20 +52,31 @@ type Host interface {
 
 // Render returns a chart's objects, notes and remembered values.
 func Render(files fs.FS, in Input, host Host) (model.Declared, model.Problems) {
+	l := &lookups{host: host, namespace: in.Namespace, hidden: map[model.Ref]bool{}}
+	pass := func() (model.Declared, model.Problems) {
+		l.found = map[model.Ref]bool{}
+		r := &rendering{files: files, in: in, host: host, sources: map[*common.File]string{}, schemas: map[*byte]string{}}
+		declared := r.render(l)
+		return declared, r.problems
+	}
+	declared, problems := pass()
 	// Some charts declare an object only while lookup finds none. Pruning it would bring it back
 	// with the next render, for ever, so such an object is hidden and the chart rendered again.
-	hidden := map[model.Ref]bool{}
-	for {
-		r := &rendering{files: files, in: in, host: host, sources: map[*common.File]string{}, schemas: map[*byte]string{}}
-		lookups := &lookups{host: host, namespace: in.Namespace, hidden: hidden, found: map[model.Ref]bool{}}
-		declared := r.render(lookups)
-		if len(r.problems) > 0 {
-			return model.Declared{}, r.problems
-		}
-		if !lookups.hideVanished(declared.Objects) {
-			return declared, nil
+	for len(problems) == 0 && l.hideVanished(declared.Objects) {
+		declared, problems = pass()
+	}
+	if len(problems) > 0 {
+		return model.Declared{}, problems
+	}
+	// Some print a value that they found with other quotes than one that they made. That alone
+	// would change a checksum, and so replace pods, between the first render and the second.
+	if len(l.found) > 0 && slices.ContainsFunc(declared.Objects, hasChecksum) {
+		l.blind = true
+		if fresh, problems := pass(); len(problems) == 0 && slices.EqualFunc(fresh.Objects, declared.Objects, equalButForChecksums) {
+			return fresh, nil
 		}
 	}
+	return declared, nil
 }
 
 // rendering is one pass over a chart. Helm changes a chart as it goes, so each pass loads its own.

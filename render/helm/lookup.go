@@ -3,6 +3,10 @@ package helm
 import (
 	"cmp"
 	"encoding/base64"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
 
 	"offshoot.dev/offshoot/render/model"
 )
@@ -11,8 +15,10 @@ import (
 type lookups struct {
 	host      Host
 	namespace string
-	hidden    map[model.Ref]bool
-	found     map[model.Ref]bool
+	// blind hides everything.
+	blind  bool
+	hidden map[model.Ref]bool
+	found  map[model.Ref]bool
 }
 
 func (l *lookups) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
@@ -24,7 +30,7 @@ func (l *lookups) lookup(apiVersion, kind, namespace, name string) (map[string]a
 	for _, body := range bodies {
 		object := model.Object{Body: body}
 		home := cmp.Or(object.Unstructured().GetNamespace(), l.namespace)
-		if l.hidden[object.Ref()] || model.String(body, "apiVersion") != apiVersion || namespace != "" && namespace != home {
+		if l.blind || l.hidden[object.Ref()] || model.String(body, "apiVersion") != apiVersion || namespace != "" && namespace != home {
 			continue
 		}
 		l.found[object.Ref()] = true
@@ -53,11 +59,33 @@ func asStored(object *model.Object, namespace string) map[string]any {
 
 // hideVanished hides the objects that were found but are no longer declared, and reports whether there were any.
 func (l *lookups) hideVanished(objects []*model.Object) bool {
+	vanished := maps.Clone(l.found)
 	for _, o := range objects {
-		delete(l.found, o.Ref())
+		delete(vanished, o.Ref())
 	}
-	for ref := range l.found {
-		l.hidden[ref] = true
+	maps.Copy(l.hidden, vanished)
+	return len(vanished) > 0
+}
+
+func podAnnotations(o *model.Object) map[string]any {
+	return model.Map(o.PodTemplate(), "metadata", "annotations")
+}
+
+func isChecksum(value any) bool {
+	const shortest = 8
+	text, _ := value.(string)
+	return len(text) >= shortest && strings.Trim(text, "0123456789abcdef") == ""
+}
+
+func hasChecksum(o *model.Object) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(podAnnotations(o))), isChecksum)
+}
+
+func equalButForChecksums(a, b *model.Object) bool {
+	without := func(o *model.Object) model.Body {
+		o = o.Copy()
+		maps.DeleteFunc(podAnnotations(o), func(_ string, value any) bool { return isChecksum(value) })
+		return o.Body
 	}
-	return len(l.found) > 0
+	return reflect.DeepEqual(without(a), without(b))
 }

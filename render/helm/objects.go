@@ -82,8 +82,13 @@ func (r *rendering) addObject(declared *model.Declared, node *yaml.Node, lines f
 func separateDocuments(output string) string {
 	var separated strings.Builder
 	atStart := true
+	// Helm ends each document with one more line break, which shows only in a block that keeps them.
+	keepsBreaks := strings.Contains(output, "|+") || strings.Contains(output, ">+")
 	for line := range strings.Lines(output) {
 		if rest, ok := strings.CutPrefix(line, "---"); ok {
+			if keepsBreaks {
+				separated.WriteString("\n")
+			}
 			separated.WriteString("---\n")
 			if line, atStart = rest, true; strings.TrimSpace(rest) == "" {
 				continue
@@ -95,6 +100,9 @@ func separateDocuments(output string) string {
 			line = "\n"
 		}
 		separated.WriteString(line)
+	}
+	if keepsBreaks || !strings.HasSuffix(output, "\n") {
+		separated.WriteString("\n")
 	}
 	return separated.String()
 }

@@ -1,0 +1,166 @@
+package confine
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+const parentVariable = "OFFSHOOT_TEST_PARENT"
+
+func TestMain(m *testing.M) {
+	Serve(work)
+	if os.Getenv(parentVariable) != "" {
+		_, _ = NewPool(roomy()).Run(context.Background(), []byte("spin"), func(q Question) Answer {
+			fmt.Println(q.Name)
+			return Answer{}
+		})
+	}
+	os.Exit(m.Run())
+}
+
+func roomy() Limits { return Limits{Time: time.Minute, Memory: 128 << 20} }
+
+func work(job []byte, ask Ask) []byte {
+	pid := strconv.Itoa(os.Getpid())
+	switch string(job) {
+	case "environment":
+		fmt.Println("a library's chatter")
+		return []byte(strings.Join(os.Environ(), " "))
+	case "ask":
+		return ask(Question{Name: "ping"}).Data
+	case "spin":
+		for ask(Question{Name: pid}); ; {
+			time.Sleep(time.Millisecond)
+		}
+	}
+	return []byte(pid)
+}
+
+func newPool(t *testing.T, limits Limits) *Pool {
+	pool := NewPool(limits)
+	t.Cleanup(pool.Close)
+	return pool
+}
+
+func run(t *testing.T, pool *Pool, job string) string {
+	t.Helper()
+	result, err := pool.Run(t.Context(), []byte(job), func(q Question) Answer { return Answer{Data: []byte(q.Name + " pong")} })
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(result)
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("waited in vain until " + what)
+		}
+	}
+}
+
+// stall occupies a child until the returned function is called, which gives the job's error.
+func stall(t *testing.T, pool *Pool) (cancel func() error) {
+	ctx, stop := context.WithCancel(t.Context())
+	started, ended := make(chan struct{}), make(chan error, 1)
+	go func() {
+		_, err := pool.Run(ctx, []byte("spin"), func(Question) Answer { close(started); return Answer{} })
+		ended <- err
+	}()
+	<-started
+	return func() error { stop(); return <-ended }
+}
+
+func TestOneChildWithNoEnvironmentDoesJobAfterJob(t *testing.T) {
+	t.Setenv("SECRET", "hunter2")
+	pool := newPool(t, roomy())
+	pid := run(t, pool, "pid")
+	if got := run(t, pool, "environment"); strings.Contains(got, "hunter2") || strings.Contains(got, "PATH") {
+		t.Errorf("the child sees %s", got)
+	}
+	if got := run(t, pool, "ask"); got != "ping pong" {
+		t.Errorf("the answer was %q", got)
+	}
+	if got := run(t, pool, "pid"); got != pid || pid == strconv.Itoa(os.Getpid()) {
+		t.Errorf("the jobs ran in %s and %s", pid, got)
+	}
+}
+
+func TestStalledJobsHoldUpNoOther(t *testing.T) {
+	t.Parallel()
+	pool := newPool(t, roomy())
+	var cancels []func() error
+	for range maxParallel {
+		cancels = append(cancels, stall(t, pool))
+	}
+	run(t, pool, "pid")
+	for _, cancel := range cancels {
+		if err := cancel(); !errors.Is(err, context.Canceled) {
+			t.Errorf("a cancelled job gave %v", err)
+		}
+	}
+}
+
+func TestExtraChildrenRetire(t *testing.T) {
+	t.Parallel()
+	pool := newPool(t, roomy())
+	children := func() int {
+		pool.mu.Lock()
+		defer pool.mu.Unlock()
+		return len(pool.children)
+	}
+	_, err := pool.Run(t.Context(), []byte("ask"), func(Question) Answer { return Answer{Data: []byte(run(t, pool, "pid"))} })
+	if err != nil || children() != 2 {
+		t.Fatalf("%d children, %v", children(), err)
+	}
+	eventually(t, "one child is left", func() bool { return children() == 1 })
+}
+
+func TestAChildThatWasKilledWhileIdleIsReplaced(t *testing.T) {
+	pool := newPool(t, roomy())
+	first := run(t, pool, "pid")
+	if err := pool.children[0].process.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	if run(t, pool, "pid") == first {
+		t.Error("the same child answered")
+	}
+}
+
+func TestAClosedPoolRunsNothing(t *testing.T) {
+	pool := newPool(t, roomy())
+	pool.Close()
+	if _, err := pool.Run(t.Context(), nil, nil); !errors.Is(err, errClosed) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestABusyChildDiesWithItsParent(t *testing.T) {
+	if _, err := os.Stat("/proc/self/stat"); err != nil {
+		t.Skip("needs /proc")
+	}
+	parent := exec.Command(os.Args[0])
+	parent.Env = []string{parentVariable + "=1"}
+	stdout, err := parent.StdoutPipe()
+	if err != nil || parent.Start() != nil {
+		t.Fatal("the parent did not start", err)
+	}
+	pid, err := bufio.NewReader(stdout).ReadString('\n')
+	if err := errors.Join(err, parent.Process.Kill()); err != nil {
+		t.Fatal(err)
+	}
+	_ = parent.Wait()
+	eventually(t, "the child has ended", func() bool {
+		stat, err := os.ReadFile("/proc/" + strings.TrimSpace(pid) + "/stat")
+		return err != nil || strings.Contains(string(stat), ") Z ")
+	})
+}
