@@ -1,0 +1,184 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"path"
+	"strings"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"offshoot.dev/offshoot/gitsource"
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/model"
+)
+
+// Connection is a repository to connect, and the settings that were given for it.
+type Connection struct {
+	URL gitsource.URL
+	// Name defaults to the repository's.
+	Name string
+	// Settings changes those that were given, and leaves the rest.
+	Settings func(*api.ApplicationSpec)
+	// Shard is left as it is when nil.
+	Shard *string
+	// Token goes into a Secret that is made for the application.
+	Token string
+	// Force allows a second name for one repository and path, and another repository for one name.
+	Force bool
+}
+
+// GitSecret names the Secret that Connect makes for a token.
+func GitSecret(application string) string { return application + "-git" }
+
+func checkApplicationName(name, fix string) error {
+	if !isLabel(name) || len(name) > model.MaxApplicationName {
+		return errorf(ErrInvalid, "%q cannot name an application, which takes at most %d lower-case letters, digits and dashes; %s",
+			name, model.MaxApplicationName, fix)
+	}
+	return nil
+}
+
+// Connect creates an application or changes the one of that name, and makes it poll at once.
+func (c *Client) Connect(ctx context.Context, to Connection) (a *api.Application, created bool, _ error) {
+	name := cmp.Or(to.Name, model.Shorten(model.Slug(to.URL.Name()), model.MaxApplicationName))
+	if err := checkApplicationName(name, "choose another with --name"); err != nil {
+		return nil, false, err
+	}
+	all, err := c.Applications(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	a = c.newApplication(name)
+	for i := range all {
+		if all[i].Name == name {
+			a = &all[i]
+		}
+	}
+	created = a.UID == ""
+	change := func(a *api.Application) error { return to.writeTo(a, all) }
+	if to.Token != "" {
+		// The Secret must be there for the first poll, and must not be written for an application that is refused.
+		trial := *c
+		trial.kube = dryRun{c.kube}
+		if err := edit(ctx, &trial, a.DeepCopy(), change); err != nil {
+			return nil, false, c.explain(err, Admin, "connect "+name)
+		}
+		if err := c.saveToken(ctx, a, to.Token); err != nil {
+			return nil, false, err
+		}
+	}
+	if err := edit(ctx, c, a, change); err != nil {
+		return nil, false, c.explain(err, Admin, "connect "+name)
+	}
+	if to.Token != "" && created {
+		err = c.saveToken(ctx, a, to.Token)
+	}
+	return a, created, err
+}
+
+func (c *Client) newApplication(name string) *api.Application {
+	return &api.Application{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: name, Finalizers: []string{api.Finalizer}}}
+}
+
+// dryRun has the API server check creations and patches, and store nothing.
+type dryRun struct{ client.WithWatch }
+
+func (d dryRun) Create(ctx context.Context, o client.Object, options ...client.CreateOption) error {
+	return d.WithWatch.Create(ctx, o, append(options, client.DryRunAll)...)
+}
+
+func (d dryRun) Patch(ctx context.Context, o client.Object, patch client.Patch, options ...client.PatchOption) error {
+	return d.WithWatch.Patch(ctx, o, patch, append(options, client.DryRunAll)...)
+}
+
+func (to Connection) writeTo(a *api.Application, all []api.Application) error {
+	before := a.Spec
+	if a.UID != "" {
+		if err := to.takeOver(a); err != nil {
+			return err
+		}
+	}
+	a.Spec.URL = to.URL.String()
+	if to.Settings != nil {
+		to.Settings(&a.Spec)
+	}
+	if path.IsAbs(a.Spec.Path) || strings.HasPrefix(path.Clean(a.Spec.Path)+"/", "../") {
+		return errorf(ErrInvalid, "the path must lead from the repository's root to a folder inside it, as in deploy/shop")
+	}
+	a.Spec.Path = cleanPath(a.Spec.Path)
+	if !to.Force && !sameSource(&before, &a.Spec) {
+		for i := range all {
+			if other := all[i].Name; other != a.Name && sameSource(&all[i].Spec, &a.Spec) {
+				return errorf(ErrRefused, "this repository and path are connected already, as %s. You almost surely want a new environment of it:\n"+
+					"  offshoot up BRANCH -a %[1]s\nTo change its settings, add --name %[1]s. To make a second application anyway, add --force.", other)
+			}
+		}
+	}
+	if to.Token != "" {
+		a.Spec.SecretRef = &meta.LocalObjectReference{Name: GitSecret(a.Name)}
+	}
+	if to.Shard != nil && *to.Shard == "" {
+		delete(a.Labels, api.ShardLabel)
+	} else if to.Shard != nil {
+		metav1.SetMetaDataLabel(&a.ObjectMeta, api.ShardLabel, *to.Shard)
+	}
+	metav1.SetMetaDataAnnotation(&a.ObjectMeta, meta.ReconcileRequestAnnotation, newToken())
+	return nil
+}
+
+func sameSource(a, b *api.ApplicationSpec) bool {
+	return cleanPath(a.Path) == cleanPath(b.Path) && canonical(a.URL) == canonical(b.URL)
+}
+
+// takeOver checks that an existing application may be given this repository.
+func (to Connection) takeOver(a *api.Application) error {
+	old, _ := gitsource.ParseURL(a.Spec.URL)
+	switch {
+	case a.DeletionTimestamp != nil:
+		return errorf(ErrRefused, "%s is being disconnected; try again once it is gone", a.Name)
+	case !a.HasRepository():
+		return errorf(ErrRefused, `%s is an application with no repository, made by "offshoot apply"; choose another name with --name`, a.Name)
+	case canonical(a.Spec.URL) == to.URL.Canonical():
+	case !to.Force:
+		return errorf(ErrRefused, "%s is connected to %s; choose another name with --name, or add --force to move it, "+
+			"which removes the previews of branches that the new repository lacks", a.Name, old)
+	case old.Host() != to.URL.Host():
+		// One host's credentials must not be sent to another.
+		a.Spec.SecretRef, a.Spec.Forge, a.Spec.ForgeURL, a.Spec.Insecure = nil, "", "", false
+	}
+	return nil
+}
+
+// saveToken keeps the webhook secret that the forge knows already. Once the application exists, it owns the Secret.
+func (c *Client) saveToken(ctx context.Context, a *api.Application, token string) error {
+	key := c.key(GitSecret(a.Name))
+	secret := &corev1.Secret{}
+	err := c.kube.Get(ctx, key, secret)
+	if isAbsent(err) {
+		secret.ObjectMeta = metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: map[string]string{model.ApplicationLabel: a.Name}}
+		err = nil
+	}
+	if err == nil {
+		err = edit(ctx, c, secret, func(s *corev1.Secret) error {
+			if s.Labels[model.ApplicationLabel] != a.Name {
+				return errorf(ErrRefused, "the Secret %s was not made by this command and is left alone; to use it as it is, pass --secret %s", key, key.Name)
+			}
+			if s.Data == nil {
+				s.Data = map[string][]byte{}
+			}
+			if s.Data["password"] = []byte(token); len(s.Data[api.WebhookSecretKey]) == 0 {
+				s.Data[api.WebhookSecretKey] = []byte(rand.Text())
+			}
+			if s.OwnerReferences = nil; a.UID != "" {
+				s.OwnerReferences = []metav1.OwnerReference{{APIVersion: api.GroupVersion().String(), Kind: "Application", Name: a.Name, UID: a.UID}}
+			}
+			return nil
+		})
+	}
+	return c.explainSecret(err, Admin, "write the Secret "+key.String())
+}

@@ -1,0 +1,108 @@
+package ops
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/kipper"
+	"offshoot.dev/offshoot/render/model"
+)
+
+// deployedAnnotation lists what "app deploy" put into the manifest since the last apply, which no file of
+// the user's holds: APP for an app, and APP:NAME for a variable.
+const deployedAnnotation = "offshoot.dev/deployed"
+
+func withDeployed(list string, app kipper.App) string {
+	entries := append(strings.Fields(list), app.Name)
+	for name := range app.Env {
+		entries = append(entries, app.Name+":"+name)
+	}
+	slices.Sort(entries)
+	return strings.Join(slices.Compact(entries), " ")
+}
+
+// declaredEnv holds the env of each app, function and job, as written.
+type declaredEnv map[model.WorkloadID]map[string]string
+
+func envOf(d *model.Declared) declaredEnv {
+	index, all := model.NewIndex(d), declaredEnv{}
+	for _, w := range d.Workloads {
+		if !w.Sealed {
+			continue
+		}
+		all[w.ID] = map[string]string{}
+		for _, c := range index.Object(w.Objects[0]).Containers() {
+			entries, _ := c.Body["env"].([]any)
+			for _, entry := range entries {
+				if fields, ok := entry.(map[string]any); ok && c.Main {
+					all[w.ID][model.String(fields, "name")] = model.String(fields, "value")
+				}
+			}
+		}
+	}
+	return all
+}
+
+// lostBy names what was set by hand in an environment, and would be gone with a new manifest.
+func lostBy(declared, old *model.Declared, e *api.Environment) (lost []string) {
+	index, env := model.NewIndex(declared), envOf(declared)
+	wanted := map[model.WorkloadID]map[string]api.Variable{}
+	want := func(id model.WorkloadID, v api.Variable) {
+		if wanted[id] == nil {
+			wanted[id] = map[string]api.Variable{}
+		}
+		wanted[id][v.Name] = v
+	}
+	// From weakest to strongest: what was deployed, what is for all, what is for one workload.
+	oldEnv := envOf(old)
+	for entry := range strings.FieldsSeq(e.Annotations[deployedAnnotation]) {
+		app, name, isVariable := strings.Cut(entry, ":")
+		if id := model.NewWorkloadID(model.KindApp, app); isVariable {
+			want(id, api.Variable{Name: name, Value: oldEnv[id][name]})
+		} else if index.Workload(id) == nil {
+			lost = append(lost, fmt.Sprintf("%s: the app itself", id))
+		}
+	}
+	for _, v := range e.Spec.Variables {
+		for id := range env {
+			if v.Workload == "" {
+				want(id, v)
+			}
+		}
+	}
+	for _, v := range e.Spec.Variables {
+		if named, _ := index.Named(v.Workload); len(named) == 1 {
+			want(named[0].ID, v)
+		} else if v.Workload != "" {
+			want(model.WorkloadID(v.Workload), v)
+		}
+	}
+	for id, values := range wanted {
+		for name, v := range values {
+			switch value, has := env[id][name]; {
+			case v.Hidden && has:
+				lost = append(lost, fmt.Sprintf("%s: the deletion of %s", id, name))
+			case !v.Hidden && (!has || value != v.Value):
+				lost = append(lost, fmt.Sprintf("%s: the value of %s", id, name))
+			}
+		}
+	}
+	lost = append(lost, lostLinks(index, e.Spec.Links)...)
+	slices.Sort(lost)
+	return lost
+}
+
+func lostLinks(index *model.Index, links []api.Link) (lost []string) {
+	for _, link := range links {
+		w := index.Workload(link.Workload)
+		switch has := w != nil && slices.ContainsFunc(w.Links, func(l model.Link) bool { return l.Target == link.Target }); {
+		case link.Hidden && has:
+			lost = append(lost, fmt.Sprintf("%s: the removal of its link to %s", link.Workload, link.Target))
+		case !link.Hidden && !has:
+			lost = append(lost, fmt.Sprintf("%s: its link to %s", link.Workload, link.Target))
+		}
+	}
+	return lost
+}

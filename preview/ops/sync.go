@@ -1,0 +1,132 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"offshoot.dev/offshoot/preview/api"
+)
+
+// FollowSync waits for the poll that Connect asked for, and then until none of the application's
+// environments is still on its way. It returns them, by name, whatever their states.
+func (c *Client) FollowSync(ctx context.Context, a *api.Application, progress func(string)) ([]api.Environment, error) {
+	w, generation, token := Wait{Progress: progress}, a.Generation, a.Annotations[meta.ReconcileRequestAnnotation]
+	err := await(ctx, a.Name, w, func(ctx context.Context, tell func(verdict) error) error {
+		return watchOne(ctx, c, &api.ApplicationList{}, a.Name, func(seen *api.Application) error {
+			if seen == nil || seen.DeletionTimestamp != nil {
+				return errorf(ErrFailed, "%s was disconnected", a.Name)
+			}
+			*a = *seen
+			return tell(polled(a, generation, token))
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	var environments []api.Environment
+	err = await(ctx, "the environments of "+a.Name, w, func(ctx context.Context, tell func(verdict) error) error {
+		see := func(all map[string]*api.Environment, _ string) error {
+			v := settled(all)
+			if v.end != nil {
+				for _, name := range slices.Sorted(maps.Keys(all)) {
+					environments = append(environments, *all[name])
+				}
+			}
+			return tell(v)
+		}
+		return watcher[*api.Environment]{c, &api.EnvironmentList{}, c.environmentsOf(a.Name), see}.run(ctx)
+	})
+	return environments, err
+}
+
+func polled(a *api.Application, generation int64, token string) verdict {
+	ready := apimeta.FindStatusCondition(a.Status.Conditions, meta.ReadyCondition)
+	// Someone else's later request stands for ours.
+	requested := a.Status.LastHandledReconcileAt == token || a.Status.LastHandledReconcileAt == a.Annotations[meta.ReconcileRequestAnnotation]
+	switch {
+	case a.Spec.Suspend:
+		return failed(`%s is suspended; run "offshoot resume -a %[1]s"`, a.Name)
+	case ready != nil && ready.Status == metav1.ConditionUnknown:
+		return verdict{text: ready.Message}
+	case ready == nil || a.Status.ObservedGeneration < generation || !requested:
+		return verdict{unanswered: true}
+	case ready.Status == metav1.ConditionFalse:
+		return failed("%s: %s\nThe application is saved. Run connect again with other settings, or remove it with \"offshoot disconnect %[1]s\".", a.Name, ready.Message)
+	}
+	return verdict{end: errDone}
+}
+
+func settled(all map[string]*api.Environment) verdict {
+	var first *api.Environment
+	pending := 0
+	for _, e := range all {
+		if state := StateOf(e); state == api.StateProgressing || !e.Observed() && state != api.StateSuspended && state != api.StateRemoving {
+			if pending++; first == nil || e.Name < first.Name {
+				first = e
+			}
+		}
+	}
+	switch pending {
+	case 0:
+		return verdict{end: errDone}
+	case 1:
+		return verdict{text: first.ShortName() + " " + Summary(first)}
+	}
+	return verdict{text: fmt.Sprintf("%d of %d environments are on their way", pending, len(all))}
+}
+
+// Disconnect deletes an application, which removes its previews. With purge, the baseline and its data go too.
+// It does not wait.
+func (c *Client) Disconnect(ctx context.Context, a *api.Application, purge bool) error {
+	err := edit(ctx, c, a, func(a *api.Application) error {
+		if purge {
+			metav1.SetMetaDataAnnotation(&a.ObjectMeta, api.PurgeAnnotation, "true")
+		} else if a.DeletionTimestamp == nil {
+			// An interrupted purge must not make this one destroy data.
+			delete(a.Annotations, api.PurgeAnnotation)
+		}
+		return nil
+	})
+	if err == nil {
+		err = c.kube.Delete(ctx, a, client.Preconditions{UID: &a.UID})
+	}
+	if isAbsent(err) {
+		return nil
+	}
+	return c.explain(err, Admin, "disconnect "+a.Name)
+}
+
+// AwaitDisconnect waits until an application is gone. Progress, and a timeout, name what holds it up.
+func (c *Client) AwaitDisconnect(ctx context.Context, a *api.Application, progress func(string)) error {
+	err := await(ctx, "the removal of "+a.Name, Wait{Progress: progress}, func(ctx context.Context, tell func(verdict) error) error {
+		return watchOne(ctx, c, &api.ApplicationList{}, a.Name, func(seen *api.Application) error {
+			switch {
+			case seen == nil || seen.UID != a.UID:
+				return errDone
+			case a.DeletionTimestamp == nil && seen.Message() == a.Message():
+				return tell(verdict{unanswered: true})
+			}
+			return tell(verdict{text: seen.Message()})
+		})
+	})
+	if !errors.Is(err, ErrTimeout) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerPatience)
+	defer cancel()
+	lines := []string{err.Error()}
+	remaining, _ := c.Environments(ctx, a.Name)
+	for _, e := range remaining {
+		lines = append(lines, "  "+e.ShortName()+" "+Summary(&e))
+	}
+	return errorf(ErrTimeout, "%s", strings.Join(lines, "\n"))
+}
