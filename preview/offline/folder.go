@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -74,6 +75,17 @@ func realFolder(dir string) (string, error) {
 func (f *folder) has(name string) bool {
 	_, err := fs.Stat(f.files, path.Join(f.path, name))
 	return err == nil
+}
+
+// advise corrects the fix for a path that leads out of a folder, when there is no repository for it to be in.
+func (f *folder) advise(problems model.Problems) model.Problems {
+	problems = slices.Clone(problems)
+	for i, problem := range problems {
+		if f.checkout.Root == "" && strings.HasSuffix(problem.What, "is outside the repository") {
+			problems[i].Fix = "with no git checkout the folder itself counts as the repository, so name a folder above it and add --path"
+		}
+	}
+	return problems
 }
 
 // name is what connect would call the application.

@@ -5,7 +5,6 @@ package offline
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"offshoot.dev/offshoot/gitsource/registry"
@@ -16,11 +15,10 @@ import (
 	"offshoot.dev/offshoot/render/source"
 )
 
-// The stand-ins. With a fixed seed, the same files give the same bytes.
 const (
-	defaultBranch = "preview"
-	noCommit      = "0000000000000000000000000000000000000000"
-	seed          = "offshoot renders offline with it"
+	standInBranch = "preview"
+	// seed is fixed, so that the same files give the same bytes.
+	seed = "offshoot renders offline with it"
 )
 
 // Options says what to render. Only Dir is needed.
@@ -75,17 +73,14 @@ func (r *Renderer) Render(ctx context.Context, o Options) (*Result, error) {
 		return nil, err
 	}
 	if declared == nil {
-		return failed(s, problems), nil
-	}
-	if err := checkNames(declared, o.Variables); err != nil {
-		return nil, err
+		return failed(s, head.advise(problems)), nil
 	}
 	base, err := r.compare(ctx, head, declared, &s, o)
 	if err != nil {
 		return nil, err
 	}
 	plan, more := render.Render(declared, base, s)
-	if problems = slices.Concat(problems, more); len(problems) > 0 {
+	if problems = slices.Concat(problems, more, checkHand(declared, base, s)); len(problems) > 0 {
 		return failed(s, problems), nil
 	}
 	return bind(plan, s), nil
@@ -94,17 +89,20 @@ func (r *Renderer) Render(ctx context.Context, o Options) (*Result, error) {
 func settingsOf(head *folder, o Options) (model.Settings, error) {
 	app := &api.Application{Spec: o.Spec}
 	app.Name, app.Namespace = cmp.Or(o.Application, head.name()), cmp.Or(o.ControllerNamespace, api.DefaultNamespace)
-	app.Spec.URL, app.Status.BaselineNamespace = head.root, o.Spec.BaselineNamespace
+	app.Spec.URL = head.root
 	if err := checkSettings(app); err != nil {
 		return model.Settings{}, err
 	}
-	branch := cmp.Or(o.Branch, head.checkout.Branch, defaultBranch)
+	branch := cmp.Or(o.Branch, head.checkout.Branch, standInBranch)
 	e := app.NewEnvironment(model.EnvironmentName(branch))
 	if o.Baseline {
 		e = app.NewEnvironment(model.Baseline)
 	}
-	e.Spec.Branch, e.Spec.Commit, e.Spec.Variables = branch, cmp.Or(string(head.checkout.Commit), noCommit), o.Variables
-	return app.Settings(e), nil
+	e.Spec.Branch, e.Spec.Commit, e.Spec.Variables = branch, string(head.checkout.Commit), o.Variables
+	s := app.Settings(e)
+	// If none is named, readHead finds it.
+	s.BaselineNamespace = o.Spec.BaselineNamespace
+	return s, nil
 }
 
 // readHead also settles the baseline's namespace, which the files both imply and may depend on.
@@ -138,20 +136,6 @@ func (r *Renderer) read(ctx context.Context, f *folder, s *model.Settings, o Opt
 	})
 }
 
-// checkNames refuses a value for a workload that does not exist, which a running preview would keep for later.
-func checkNames(declared *model.Declared, variables []api.Variable) error {
-	index := model.NewIndex(declared)
-	for _, v := range variables {
-		if v.Workload == "" {
-			continue
-		}
-		if _, err := index.Named(v.Workload); err != nil {
-			return fmt.Errorf("set %s: %w", v.Name, err)
-		}
-	}
-	return nil
-}
-
 func bind(plan *render.Plan, s model.Settings) *Result {
 	bound, _ := render.Bind(plan, model.Facts{Offline: true, Entropy: []byte(seed)}, render.Record{})
 	var problems model.Problems
@@ -162,7 +146,6 @@ func bind(plan *render.Plan, s model.Settings) *Result {
 		return failed(s, problems)
 	}
 	result := &Result{Report: bound.Report}
-	result.Report.Commit = realCommit(s)
 	for _, wave := range bound.Waves {
 		for _, output := range wave.Objects {
 			result.Objects = append(result.Objects, output.Object)
@@ -173,15 +156,7 @@ func bind(plan *render.Plan, s model.Settings) *Result {
 
 func failed(s model.Settings, problems model.Problems) *Result {
 	return &Result{Report: &report.Report{
-		Application: s.Application, Environment: s.Environment, Branch: s.Branch, Commit: realCommit(s),
+		Application: s.Application, Environment: s.Environment, Branch: s.Branch, Commit: s.Commit,
 		Mode: s.Mode, Namespace: s.Namespace(), Problems: problems.Sorted(),
 	}}
-}
-
-// realCommit keeps the stand-in, which only templates need, out of the report.
-func realCommit(s model.Settings) string {
-	if s.Commit == noCommit {
-		return ""
-	}
-	return s.Commit
 }

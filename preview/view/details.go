@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -14,10 +15,6 @@ import (
 func (c *comment) copies() *block {
 	placed := placementOf(&c.Report)
 	var items []string
-	for _, g := range sharedCallers(&c.Report) {
-		callers := strings.Join(each(g.items, func(call report.Call) string { return code(string(call.From)) }), ", ")
-		items = append(items, "- ⚠️ Calls to "+code(g.key)+" from "+callers+" reach the baseline, not this preview's copy")
-	}
 	if len(placed.plain) > 0 {
 		item := "- In " + code(c.Namespace) + ": " + prose(tally(placed.plain))
 		if c.Mode == model.ModeFull {
@@ -34,7 +31,7 @@ func (c *comment) copies() *block {
 	}
 	for _, g := range groupBy(placed.shared, func(o report.Object) string { return o.Why }) {
 		names := each(g.items, func(o report.Object) string { return code(objectName(o)) })
-		items = append(items, "- Shared with the baseline"+after(", ", c.say(g.key))+": "+strings.Join(names, ", "))
+		items = append(items, "- Not copied: "+strings.Join(names, ", ")+after(" · ", c.say(g.key)))
 	}
 	summary := count(len(c.Objects)-len(placed.shared), "object")
 	if c.Mode != model.ModeBaseline {
@@ -66,14 +63,14 @@ func (c *comment) flags() *block {
 	warning := slices.ContainsFunc(c.Flags, func(f report.Flag) bool { return f.Warning })
 	summary := warned(warning) + count(len(c.Flags), "possible address") + " left alone"
 	return folded(rankFlags, summary, each(c.Flags, func(f report.Flag) string {
-		return "- " + warned(f.Warning) + placeCode(f.Place) + after(" at ", originCode(f.Origin)) + ": " + c.say(f.Goes)
+		return "- " + warned(f.Warning) + placeCode(f.Place) + after(" at ", originCode(f.Origin)) + ": " + c.say(destination(f))
 	}))
 }
 
 func (c *comment) originalNames() *block {
 	kept := keptNames(&c.Report)
 	items := each(groupBy(kept, nameForms), func(g group[report.Service]) string {
-		return "- " + strings.Join(each(g.items, func(s report.Service) string { return code(s.Name) }), ", ") + " as " + code(g.key)
+		return "- " + strings.Join(each(g.items, func(s report.Service) string { return code(s.Name) }), ", ") + " as " + prose(g.key)
 	})
 	return folded(rankOriginalNames, count(len(kept), "original name")+" kept working", items)
 }
@@ -89,9 +86,9 @@ func (c *comment) variables() *block {
 		}
 		for _, v := range set.variables {
 			total++
-			item := "  - " + code(v.Name) + after(" = ", publicValue(v)) + " · " + settingCode(v.Setting)
+			item := "  - " + code(v.Name) + after(" = ", publicValue(v)) + " · " + c.setting(v.Setting)
 			for _, s := range slices.Backward(notable(v)) {
-				item += "; overrode " + settingCode(s)
+				item += "; overrode " + c.setting(s)
 				if !private(s) && s.Written != "" {
 					item += " = " + code(s.Written)
 				}
@@ -122,21 +119,32 @@ func publicValue(v report.Variable) string {
 	return code(v.Written)
 }
 
-func settingCode(s report.Setting) string {
-	if from := source(s); from != "" {
+// setting gives a layer and where it was set, or only the file that the layer is named for.
+func (c *comment) setting(s report.Setting) string {
+	switch from := c.names.source(s); {
+	case from == "":
+		return prose(string(s.Layer))
+	case path.Base(s.Origin.File) == string(s.Layer):
+		return code(from)
+	default:
 		return prose(string(s.Layer)) + " " + code(from)
 	}
-	return prose(string(s.Layer))
 }
 
 func (c *comment) notes() *block {
-	notes := warningsFirst(c.Notes)
-	warning := len(notes) > 0 && notes[0].Warning
-	return folded(rankNotes, warned(warning)+count(len(notes), "note"), each(notes, func(n model.Note) string {
-		subject := ""
-		if n.Subject != "" {
-			subject = code(n.Subject) + " "
+	groups := groupNotes(c.Notes)
+	warning := len(groups) > 0 && groups[0].items[0].Warning
+	return folded(rankNotes, warned(warning)+count(len(groups), "note"), each(groups, func(g group[model.Note]) string {
+		var about []string
+		for _, n := range g.items {
+			if where := strings.TrimSpace(n.Subject + " " + n.Origin.String()); where != "" {
+				about = append(about, code(where))
+			}
 		}
-		return "- " + warned(n.Warning) + subject + c.located(n.Origin, n.Text)
+		item := "- " + warned(g.items[0].Warning)
+		if len(about) > 0 {
+			item += strings.Join(about, ", ") + ": "
+		}
+		return item + c.say(g.key)
 	}))
 }

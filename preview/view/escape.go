@@ -66,7 +66,7 @@ func prose(message string) string {
 			stem, punctuation = word[:last], word[last:]
 		}
 		// At the start of an item, "1." would begin a list of its own.
-		numbering := i == 0 && word[0] >= '0' && word[0] <= '9'
+		numbering := i == 0 && word[0] >= '0' && word[0] <= '9' && strings.ContainsAny(word, ".)")
 		if ordinaryWord().MatchString(stem) && !commitLike().MatchString(stem) && !numbering {
 			settle("")
 			words = append(words, word)

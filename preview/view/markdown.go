@@ -21,7 +21,7 @@ type MarkdownOptions struct {
 // Markdown gives the pull request's comment. It may be public, so it has values only where
 // they come from the repository or from Offshoot. Equal subjects give equal bytes.
 func Markdown(s Subject, o MarkdownOptions) string {
-	c := &comment{Document: s.document(), redactor: newRedactor(s)}
+	c := &comment{Document: s.document(), names: declaredNamesOf(s.Report), redactor: newRedactor(s)}
 	return fit(slices.Concat(
 		[]*block{paragraph(rankState, c.headline()), paragraph(rankReason, c.reason()), paragraph(rankURLs, c.urls())},
 		[]*block{paragraph(rankReason, c.commits(o.ConsoleURL))},
@@ -49,6 +49,7 @@ func ForkMarkdown(application string) string {
 // comment is a report on its way to a pull request. No line of it begins with a user's text.
 type comment struct {
 	*Document
+	names    declaredNames
 	redactor *strings.Replacer
 }
 

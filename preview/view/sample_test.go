@@ -92,7 +92,7 @@ func shop() Subject {
 		Application: "shop", Environment: "login", Branch: "login", Commit: commit, Mode: model.ModeFull, Namespace: "shop-previews",
 		URLs:      []report.URL{{URL: "https://login-shop.example.com", Service: "web"}},
 		Changes:   []report.Change{{Action: "updated", Object: "Deployment/api", Detail: "image shop/api:2, variables GREETING"}},
-		Services:  []report.Service{{Name: "api", Workloads: []model.WorkloadID{"app/api"}, OriginalNames: []string{"api", "api.shop"}}},
+		Services:  []report.Service{{Name: "api", Workloads: []model.WorkloadID{"app/api"}, OriginalNames: []string{"api", "api.shop", "api.shop.svc", "api.shop.svc.cluster.local"}}},
 		Workloads: shopWorkloads(),
 		Rewrites: []report.Rewrite{{
 			Place: report.Place{Kind: "Deployment", Object: "web", Container: "web", Name: "API_URL", Origin: at("web.yaml", 18)},
@@ -100,7 +100,7 @@ func shop() Subject {
 		}},
 		Flags: []report.Flag{{
 			Place:   report.Place{Kind: "ConfigMap", Object: "proxy", Name: "nginx.conf", Origin: at("proxy.yaml", 6)},
-			Service: "api", Goes: "it reaches this preview's copy of api",
+			Service: "api", Goes: "to this preview's copy, through hostAliases",
 		}},
 		Notes: []model.Note{{Origin: at("rbac.yaml", 1), Subject: "ClusterRole/reader", Text: "it is cluster-scoped, so it is skipped", Warning: true}},
 	}
@@ -130,7 +130,6 @@ func hostile(text string) Subject {
 	r.Images[0].Image = text
 	r.Objects = []report.Object{{Kind: text, Name: text}, {Kind: text, Name: text, As: text + "x", Why: text}, {Kind: text, Name: text, Why: text, Shared: true}}
 	r.Services = []report.Service{{Name: text, OriginalNames: []string{text, "x" + text}}}
-	r.Calls = []report.Call{{From: model.WorkloadID(text), To: text, Shared: true}}
 	r.Rewrites = []report.Rewrite{{Place: place, Old: text, New: text, Rule: "url"}}
 	r.Flags = []report.Flag{{Place: place, Goes: text}}
 	r.Notes = []model.Note{{Origin: origin, Subject: text, Text: text}, {Text: text}}

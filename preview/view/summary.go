@@ -105,24 +105,34 @@ func objectName(o report.Object) string { return o.Kind + "/" + o.Name }
 
 func placeObject(p report.Place) string { return p.Kind + "/" + p.Object }
 
-// sharedCallers groups the callers that never reach a copy by the Service that they call.
-func sharedCallers(r *report.Report) []group[report.Call] {
-	copied := map[string]bool{}
-	for _, s := range r.Services {
-		copied[s.Name] = !s.Alias
-	}
-	calls := filter(r.Calls, func(c report.Call) bool { return c.Shared && copied[c.To] })
-	return groupBy(calls, func(c report.Call) string { return c.To })
-}
-
 func keptNames(r *report.Report) []report.Service {
 	return filter(r.Services, func(s report.Service) bool { return len(s.OriginalNames) > 0 })
 }
 
-// warningsFirst orders notes by how much they matter.
-func warningsFirst(notes []model.Note) []model.Note {
-	return append(filter(notes, func(n model.Note) bool { return n.Warning }),
+// nameForms sums up a Service's original names, in a way that as a rule fits every other Service too.
+func nameForms(s report.Service) string {
+	var forms []string
+	longer := ""
+	for _, name := range s.OriginalNames {
+		if stem, _, ok := strings.Cut(name, ".svc"); ok && slices.Contains(s.OriginalNames, stem) {
+			longer = ", also fully qualified"
+		} else if rest, ok := strings.CutPrefix(name, s.Name); ok {
+			forms = append(forms, "NAME"+rest)
+		} else {
+			forms = append(forms, name)
+		}
+	}
+	return strings.Join(forms, ", ") + longer
+}
+
+// destination says where the traffic to a flagged value goes.
+func destination(f report.Flag) string { return cmp.Or(f.Service, "it") + " goes " + f.Goes }
+
+// groupNotes brings together the notes that say the same of several things. Warnings come first.
+func groupNotes(notes []model.Note) []group[model.Note] {
+	ordered := append(filter(notes, func(n model.Note) bool { return n.Warning }),
 		filter(notes, func(n model.Note) bool { return !n.Warning })...)
+	return groupBy(ordered, func(n model.Note) string { return n.Text })
 }
 
 // obstacle is a reason why a container cannot start.
@@ -210,12 +220,27 @@ func generalised(id model.WorkloadID, v report.Variable) report.Variable {
 	return v
 }
 
-// source says where a setting was made, besides its layer.
-func source(s report.Setting) string {
-	if s.Origin.File != "" && s.Via != "" {
-		return s.Origin.String() + " via " + s.Via
+// declaredNames leads from an object's Kind/name here to the one in the user's files.
+type declaredNames map[string]string
+
+func declaredNamesOf(r *report.Report) declaredNames {
+	names := declaredNames{}
+	if r != nil {
+		for _, o := range r.Objects {
+			names[o.Kind+"/"+o.As] = objectName(o)
+		}
 	}
-	return cmp.Or(s.Origin.String(), s.Via)
+	return names
+}
+
+func (d declaredNames) of(object string) string { return cmp.Or(d[object], object) }
+
+// source says where a setting was made, besides its layer.
+func (d declaredNames) source(s report.Setting) string {
+	if s.Origin.File != "" && s.Via != "" {
+		return s.Origin.String() + " via " + d.of(s.Via)
+	}
+	return cmp.Or(s.Origin.String(), d.of(s.Via))
 }
 
 // notable drops the declared value that a repointed one replaced, which the rewrites show already.

@@ -1,7 +1,9 @@
 package view
 
 import (
+	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -22,7 +24,7 @@ const (
 	// pageWidth is where prose wraps. Values and paths are never broken, so that they can be copied.
 	pageWidth = 100
 	// widestColumn keeps one long cell from pushing a column away from all the short ones.
-	widestColumn = 52
+	widestColumn = 48
 )
 
 // cell is a piece of a line. Its text is cleaned as it is written.
@@ -91,9 +93,8 @@ func columnWidths(rows []row) map[column]int {
 	widths := map[column]int{}
 	for _, r := range rows {
 		for i, c := range r.cells[:len(r.cells)-1] {
-			if width := utf8.RuneCountInString(Clean(c.text)); width <= widestColumn {
-				widths[column{r.indent, i}] = max(widths[column{r.indent, i}], width)
-			}
+			key, width := column{r.indent, i}, utf8.RuneCountInString(Clean(c.text))
+			widths[key] = max(widths[key], min(width, widestColumn))
 		}
 	}
 	return widths
@@ -103,12 +104,13 @@ func (t *terminal) line(r row, widths map[column]int) {
 	at, start := 0, 2*r.indent
 	for i, c := range r.cells {
 		if text := Clean(c.text); text != "" {
-			gap := start - at
-			if at > 0 {
-				gap = max(gap, 2)
+			if at > 0 && at+2 > start {
+				// The cell before overran its column, so the row goes on below it.
+				t.out.WriteByte('\n')
+				at = 0
 			}
-			t.out.WriteString(strings.Repeat(" ", gap) + t.paint(text, c.style))
-			at += gap + utf8.RuneCountInString(text)
+			t.out.WriteString(strings.Repeat(" ", start-at) + t.paint(text, c.style))
+			at = start + utf8.RuneCountInString(text)
 		}
 		if width := widths[column{r.indent, i}]; width > 0 {
 			start += width + 2
@@ -117,11 +119,14 @@ func (t *terminal) line(r row, widths map[column]int) {
 	t.out.WriteByte('\n')
 }
 
+// unbreakable matches a command to paste, a number with what it counts, or else a word.
+var unbreakable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`offshoot [^,;]*[,;]?|[0-9]+ \S+|\S+`) })
+
 func (t *terminal) wrap(indent int, c cell) {
 	margin := strings.Repeat("  ", indent)
 	for paragraph := range strings.SplitSeq(CleanLines(c.text), "\n") {
 		line, hang := "", ""
-		for word := range strings.FieldsSeq(paragraph) {
+		for _, word := range unbreakable().FindAllString(paragraph, -1) {
 			if line != "" && utf8.RuneCountInString(margin+hang+line+" "+word) > pageWidth {
 				t.out.WriteString(margin + hang + t.paint(line, c.style) + "\n")
 				line = ""

@@ -28,7 +28,7 @@ func Text(w io.Writer, s Subject, o TextOptions) error {
 	if err != nil {
 		return err
 	}
-	p := &page{terminal: terminal{colour: o.Colour}, Document: d, narrowed: o.Workload != ""}
+	p := &page{terminal: terminal{colour: o.Colour}, Document: d, names: declaredNamesOf(s.Report), narrowed: o.Workload != ""}
 	if p.narrowed && o.Name != "" {
 		p.variableHistory()
 	} else {
@@ -43,6 +43,7 @@ func Text(w io.Writer, s Subject, o TextOptions) error {
 type page struct {
 	terminal
 	*Document
+	names    declaredNames
 	narrowed bool
 }
 
@@ -81,11 +82,14 @@ func (p *page) heading() {
 		p.prose(1, p.Message, plain)
 	}
 	for i, u := range p.URLs {
+		label, service := cell{}, cell{}
 		if i == 0 {
-			p.fact("URL", cell{u.URL, cyan})
-		} else {
-			p.fact("", cell{u.URL, cyan})
+			label = cell{"URL", dim}
 		}
+		if len(p.URLs) > 1 && u.Service != "" {
+			service = cell{u.Service, dim}
+		}
+		p.row(1, label, cell{u.URL, cyan}, service)
 	}
 	p.fact("Branch", cell{text: p.Branch})
 	p.fact("Commit", cell{text: p.commits()})
@@ -96,7 +100,8 @@ func (p *page) heading() {
 	p.fact("Mode", cell{text: p.mode()})
 	if p.StaleImages {
 		p.section("")
-		p.prose(0, warningMark+staleImages+" Give a service an \"image\" in nezal/environment.yaml.", yellow)
+		p.prose(0, warningMark+staleImages, yellow)
+		p.prose(1, `A service's "image" and "paths" in nezal/environment.yaml say which image a branch builds.`, dim)
 	}
 }
 
@@ -179,14 +184,22 @@ func (p *page) workloads() {
 			state.text += fmt.Sprintf(" %d/%d", h.Ready, h.Desired)
 		}
 		if images[w.ID].FromBranch {
-			origin = cell{"from this branch", green}
+			origin = cell{"this branch's", green}
 		}
-		p.row(1, cell{text: string(w.ID)}, state, cell{images[w.ID].Image, dim}, origin)
+		p.row(1, cell{text: string(w.ID)}, state, origin, cell{shortImage(images[w.ID].Image), dim})
 		p.prose(2, h.Reason, state.style)
 		if w.RestartToApply || h.RestartToApply {
 			p.prose(2, warningMark+"restart to apply: offshoot app restart "+string(w.ID), yellow)
 		}
 	}
+}
+
+// shortImage keeps as much of a digest as people compare.
+func shortImage(image string) string {
+	if name, digest, ok := strings.Cut(image, "@sha256:"); ok {
+		return name + "@sha256:" + shorten(digest, 13)
+	}
+	return image
 }
 
 func (p *page) copies() {
@@ -199,7 +212,7 @@ func (p *page) copies() {
 		placed.explained, placed.plain = append(placed.explained, placed.plain...), nil
 	}
 	if len(placed.plain) > 0 && p.Mode == model.ModeFull {
-		p.prose(1, "Everything, each as NAME"+copySuffix(&p.Report)+": "+tally(placed.plain), plain)
+		p.prose(1, tally(placed.plain)+", each as NAME"+copySuffix(&p.Report), plain)
 	} else {
 		p.prose(1, tally(placed.plain), plain)
 	}
@@ -218,10 +231,6 @@ func (p *page) copies() {
 			p.prose(2, kind.key+": "+strings.Join(each(kind.items, func(o report.Object) string { return o.Name }), ", "), plain)
 		}
 	}
-	for _, g := range sharedCallers(&p.Report) {
-		callers := strings.Join(each(g.items, func(c report.Call) string { return string(c.From) }), ", ")
-		p.prose(1, warningMark+"Calls to "+g.key+" from "+callers+" reach the baseline, not this preview's copy.", yellow)
-	}
 }
 
 func (p *page) rewrites() {
@@ -229,17 +238,20 @@ func (p *page) rewrites() {
 	for _, g := range groupBy(p.Rewrites, func(r report.Rewrite) string { return placeObject(r.Place) }) {
 		p.row(1, cell{text: g.key})
 		for _, r := range g.items {
-			p.row(2, cell{text: r.Name}, cell{"  " + r.Old, dim}, cell{r.Origin.String(), dim})
-			p.row(2, cell{}, cell{"→ " + r.New, green}, cell{"rule " + r.Rule, dim})
+			p.row(2, cell{text: r.Name}, cell{r.Origin.String(), dim}, cell{text: "  " + r.Old})
+			p.row(2, cell{}, cell{"rule " + r.Rule, dim}, cell{"→ " + r.New, green})
 		}
 	}
 }
 
 func (p *page) flags() {
 	p.section("Left alone, though they look like addresses")
-	for _, f := range p.Flags {
-		p.row(1, cell{text: placeObject(f.Place) + " " + f.Name}, cell{f.Origin.String(), dim})
-		p.remark(2, f.Goes, f.Warning)
+	for _, g := range groupBy(p.Flags, func(f report.Flag) string { return fmt.Sprint(f.Place) }) {
+		first := g.items[0]
+		p.row(1, cell{text: placeObject(first.Place) + " " + first.Name}, cell{first.Origin.String(), dim})
+		for _, f := range g.items {
+			p.remark(2, destination(f), f.Warning)
+		}
 	}
 }
 
@@ -261,27 +273,21 @@ func (p *page) originalNames() {
 	}
 }
 
-func nameForms(s report.Service) string {
-	return strings.Join(each(s.OriginalNames, func(name string) string {
-		if rest, ok := strings.CutPrefix(name, s.Name); ok {
-			return "NAME" + rest
-		}
-		return name
-	}), ", ")
-}
-
 func (p *page) notes() {
 	p.section("Notes")
-	for _, n := range warningsFirst(p.Notes) {
-		if n.Subject == "" && n.File == "" {
-			p.remark(1, n.Text, n.Warning)
-			continue
+	for _, g := range groupNotes(p.Notes) {
+		for _, n := range g.items {
+			if n.Subject != "" {
+				p.row(1, cell{text: n.Subject}, cell{n.Origin.String(), dim})
+			} else if n.File != "" {
+				p.row(1, cell{text: n.Origin.String()})
+			}
 		}
-		if n.Subject == "" {
-			p.row(1, cell{n.Origin.String(), dim})
+		first := g.items[0]
+		if first.Subject == "" && first.File == "" {
+			p.remark(1, first.Text, first.Warning)
 		} else {
-			p.row(1, cell{text: n.Subject}, cell{n.Origin.String(), dim})
+			p.remark(2, first.Text, first.Warning)
 		}
-		p.remark(2, n.Text, n.Warning)
 	}
 }

@@ -23,7 +23,7 @@ func (p *page) variables() {
 func (p *page) variable(v report.Variable) {
 	value := valueCell(v)
 	value.text = shorten(value.text, longestValue)
-	p.row(2, cell{text: v.Name}, value, layerCell(v.Layer), cell{source(v.Setting), dim})
+	p.row(2, cell{text: v.Name}, value, layerCell(v.Layer), cell{p.names.source(v.Setting), dim})
 	overrode := notable(v)
 	if p.narrowed {
 		overrode = v.Overrode
@@ -32,7 +32,7 @@ func (p *page) variable(v report.Variable) {
 		}
 	}
 	for _, s := range slices.Backward(overrode) {
-		p.row(2, cell{"  overrode", dim}, cell{shorten(written(s), longestValue), dim}, cell{string(s.Layer), dim}, cell{source(s), dim})
+		p.row(2, cell{"  overrode", dim}, cell{shorten(written(s), longestValue), dim}, cell{string(s.Layer), dim}, cell{p.names.source(s), dim})
 	}
 	for _, f := range v.Findings {
 		p.remark(3, f.Text, f.Reason != report.Advice)
@@ -89,13 +89,13 @@ func (p *page) variableHistory() {
 
 		p.section("History, weakest layer first")
 		for _, s := range v.Overrode {
-			p.row(1, cell{"  " + string(s.Layer), dim}, cell{written(s), dim}, cell{source(s), dim})
+			p.row(1, cell{"  " + string(s.Layer), dim}, cell{written(s), dim}, cell{p.names.source(s), dim})
 		}
 		winner := cell{text: written(v.Setting)}
 		if v.Hidden || v.Written == "" {
 			winner = valueCell(v)
 		}
-		p.row(1, cell{"✔ " + string(v.Layer), green}, winner, cell{source(v.Setting), dim})
+		p.row(1, cell{"✔ " + string(v.Layer), green}, winner, cell{p.names.source(v.Setting), dim})
 	}
 	p.rewrites()
 	p.flags()

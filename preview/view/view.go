@@ -37,7 +37,7 @@ func (s Subject) Narrow(workload model.WorkloadID, name string) (Subject, error)
 	}
 	r := ofWorkload(s.Report, s.Report.Workloads[slices.Index(ids, id)])
 	if name != "" {
-		if err := keepVariable(r, name); err != nil {
+		if err := keepVariable(r, name, declaredNamesOf(s.Report)); err != nil {
 			return s, err
 		}
 	}
@@ -65,18 +65,17 @@ func runsPods(kind string) bool {
 }
 
 func ofWorkload(whole *report.Report, w report.Workload) *report.Report {
-	// own holds the workload's objects under both their names, and the keys that its variables come from.
+	// own holds the workload's objects under both their names.
 	own := map[string]bool{string(w.ID): true}
 	for _, ref := range w.Objects {
 		own[ref.String()] = true
-		own[ref.Kind+"/"+w.ID.Name()] = true
 	}
 	r := *whole
 	r.Objects = filter(r.Objects, func(o report.Object) bool { return own[o.Kind+"/"+cmp.Or(o.As, o.Name)] })
 	for _, o := range r.Objects {
-		own[o.Kind+"/"+o.Name] = true
+		own[objectName(o)] = true
 	}
-	reads := readsFrom(w)
+	reads := readsFrom(w, declaredNamesOf(whole))
 	concerns := func(p report.Place) bool { return own[p.Kind+"/"+p.Object] || reads(p) }
 
 	r.Workloads = []report.Workload{w}
@@ -93,7 +92,7 @@ func ofWorkload(whole *report.Report, w report.Workload) *report.Report {
 }
 
 // readsFrom returns a test for the keys of ConfigMaps and Secrets that give the workload a variable.
-func readsFrom(w report.Workload) func(report.Place) bool {
+func readsFrom(w report.Workload, names declaredNames) func(report.Place) bool {
 	type source struct {
 		origin model.Origin
 		via    string
@@ -102,14 +101,14 @@ func readsFrom(w report.Workload) func(report.Place) bool {
 	for _, c := range w.Containers {
 		for _, v := range c.Variables {
 			for _, setting := range history(v) {
-				sources[source{setting.Origin, setting.Via}] = true
+				sources[source{setting.Origin, names.of(setting.Via)}] = true
 			}
 		}
 	}
 	return func(p report.Place) bool { return sources[source{p.Origin, p.Kind + "/" + p.Object}] }
 }
 
-func keepVariable(r *report.Report, name string) error {
+func keepVariable(r *report.Report, name string, names declaredNames) error {
 	w := &r.Workloads[0]
 	var known []string
 	var containers []report.Container
@@ -126,7 +125,7 @@ func keepVariable(r *report.Report, name string) error {
 		return fmt.Errorf("%s has no variable %q; %s", w.ID, name, model.Suggest(name, known))
 	}
 	w.Containers = containers
-	reads := readsFrom(*w)
+	reads := readsFrom(*w, names)
 	r.Rewrites = filter(r.Rewrites, func(x report.Rewrite) bool { return x.Name == name || x.Origin.Line > 0 && reads(x.Place) })
 	r.Flags = filter(r.Flags, func(f report.Flag) bool { return f.Name == name || f.Origin.Line > 0 && reads(f.Place) })
 	r.Objects, r.Services, r.Calls, r.Changes, r.Images, r.Notes = nil, nil, nil, nil, nil, nil

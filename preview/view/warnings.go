@@ -29,7 +29,7 @@ func Warnings(r *report.Report) (lines []string) {
 		add(n.Origin, n.Subject, n.Text)
 	}
 	for _, f := range filter(r.Flags, func(f report.Flag) bool { return f.Warning }) {
-		add(f.Origin, placeObject(f.Place)+" "+f.Name, f.Goes)
+		add(f.Origin, placeObject(f.Place)+" "+f.Name, destination(f))
 	}
 	for _, w := range r.Workloads {
 		for _, v := range w.Main().Variables {
