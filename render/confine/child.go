@@ -90,8 +90,11 @@ func (c *child) converse(job []byte, ask Ask, limits Limits) ([]byte, error) {
 
 func (c *child) causeOfDeath(limits Limits) error {
 	c.stop()
-	if c.process.ProcessState.ExitCode() == exitOutOfMemory || c.stderr.outOfMemory {
+	switch code := c.process.ProcessState.ExitCode(); {
+	case code == exitOutOfMemory, c.stderr.outOfMemory:
 		return limits.memoryError()
+	case code == exitGaveUp:
+		return &JobError{}
 	}
 	return fmt.Errorf("the rendering process ended early (%s)", c.process.ProcessState)
 }

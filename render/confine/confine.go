@@ -33,21 +33,31 @@ type Limits struct {
 	Memory int64
 }
 
-// LimitError says that a job was stopped at a limit.
-type LimitError struct{ Limit string }
-
-func (e *LimitError) Error() string { return "rendering went past the limit of " + e.Limit }
-
-func (l Limits) timeError() error { return &LimitError{fmt.Sprintf("%g seconds", l.Time.Seconds())} }
-
-func (l Limits) memoryError() error {
-	return &LimitError{fmt.Sprintf("%d MiB of memory", l.Memory>>20)}
+// JobError says that the job itself ended its child, so that trying again would not help.
+type JobError struct {
+	// Limit is the one that the job went past. It is empty if the job gave up.
+	Limit string
 }
+
+func (e *JobError) Error() string {
+	if e.Limit == "" {
+		return "rendering gave up"
+	}
+	return "rendering went past the limit of " + e.Limit
+}
+
+func (l Limits) timeError() error { return &JobError{fmt.Sprintf("%g seconds", l.Time.Seconds())} }
+
+func (l Limits) memoryError() error { return &JobError{fmt.Sprintf("%d MiB of memory", l.Memory>>20)} }
 
 // childFlag is spelt as a flag so that a program which forgot to call Serve stops at once.
 const childFlag = "--offshoot-render-child"
 
-const exitOutOfMemory = 86
+const (
+	// exitGaveUp is the status of log.Fatal, which libraries call on input that they cannot handle.
+	exitGaveUp      = 1
+	exitOutOfMemory = 86
+)
 
 // toChild starts a job, or answers the child's question.
 type toChild struct {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"strconv"
@@ -34,6 +35,8 @@ func work(job []byte, ask Ask) []byte {
 	case "environment":
 		fmt.Println("a library's chatter")
 		return []byte(strings.Join(os.Environ(), " "))
+	case "give up":
+		log.Fatal("hunter2")
 	case "ask":
 		return ask(Question{Name: "ping"}).Data
 	case "spin":
@@ -133,6 +136,13 @@ func TestAChildThatWasKilledWhileIdleIsReplaced(t *testing.T) {
 	}
 	if run(t, pool, "pid") == first {
 		t.Error("the same child answered")
+	}
+}
+
+func TestAJobThatEndsItsChildIsAtFault(t *testing.T) {
+	_, err := newPool(t, roomy()).Run(t.Context(), []byte("give up"), nil)
+	if _, ok := errors.AsType[*JobError](err); !ok || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -38,11 +38,11 @@ type Pool struct {
 // NewPool returns a pool with no child yet.
 func NewPool(limits Limits) *Pool { return &Pool{limits: limits} }
 
-// Run has a child do a job, and answers its questions with ask. A job that is stopped at a
-// limit gives a *LimitError.
+// Run has a child do a job, and answers its questions with ask. An error that is the
+// job's own fault is a *JobError.
 func (p *Pool) Run(ctx context.Context, job []byte, ask Ask) ([]byte, error) {
 	result, err := p.try(ctx, job, ask)
-	if _, limited := errors.AsType[*LimitError](err); err == nil || limited || ctx.Err() != nil {
+	if _, final := errors.AsType[*JobError](err); err == nil || final || ctx.Err() != nil {
 		return result, err
 	}
 	// The child may have been killed from outside while it was idle.

@@ -17,8 +17,6 @@ const (
 	memoryPoll = 5 * time.Millisecond
 	// restAfter is how long a child is idle before it hands its free memory back.
 	restAfter = time.Second
-	// collectAt lets short jobs run with few collections, in a heap that stays small.
-	collectAt = 200
 )
 
 // Serve returns at once, unless this process was started as a child. Then it does the
@@ -32,7 +30,7 @@ func Serve(work func(job []byte, ask Ask) []byte) {
 	in := listen()
 	send := func(message toParent) {
 		if out.Encode(message) != nil {
-			os.Exit(1)
+			os.Exit(0)
 		}
 	}
 	ask := func(q Question) Answer {
@@ -61,7 +59,6 @@ func isolate() {
 	// A terminal interrupts the whole group, and stopping is the parent's decision.
 	signal.Ignore(os.Interrupt)
 	runtime.GOMAXPROCS(2)
-	debug.SetGCPercent(collectAt)
 }
 
 // listen reads even during a job, so that a child which is stuck still dies with its parent.

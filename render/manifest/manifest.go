@@ -15,7 +15,7 @@ import (
 
 // Read returns the objects of one file. A file that plainly is no manifest gives nothing.
 func Read(file string, data []byte) ([]*model.Object, model.Problems) {
-	if !mentionsObject(data) {
+	if !MayHoldObjects(data) {
 		return nil, nil
 	}
 	roots, problems := Parse(file, data)

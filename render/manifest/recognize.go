@@ -33,8 +33,8 @@ func ascii(data []byte) []byte {
 	return kept
 }
 
-// mentionsObject saves parsing most other files.
-func mentionsObject(data []byte) bool {
+// MayHoldObjects is a quick test that saves parsing most other files.
+func MayHoldObjects(data []byte) bool {
 	text := ascii(data)
 	return bytes.Contains(text, []byte("apiVersion")) || bytes.Contains(text, []byte("kind")) || bytes.Contains(text, []byte("metadata"))
 }

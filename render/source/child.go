@@ -13,10 +13,13 @@ import (
 	"offshoot.dev/offshoot/render/model"
 )
 
-// job is a chart or a kustomization's folder.
+const askTheTool = "run kustomize build or helm template on this folder for details"
+
+// job is a chart, a kustomization's folder, or files of plain manifests.
 type job struct {
 	Chart         *helm.Input
 	Kustomization string
+	Manifests     []string
 }
 
 type outcome struct {
@@ -24,8 +27,8 @@ type outcome struct {
 	Problems model.Problems
 }
 
-// ServeChild must be called first in main, and in the TestMain of any package that reads
-// charts or kustomizations. It returns at once, unless this process is a Reader's child.
+// ServeChild must be called first in main, and in the TestMain of any package that uses a
+// Reader. It returns at once, unless this process is a Reader's child.
 func ServeChild() {
 	confine.Serve(func(request []byte, ask confine.Ask) []byte {
 		reply, err := json.Marshal(work(request, ask))
@@ -40,7 +43,7 @@ func work(request []byte, ask confine.Ask) (out outcome) {
 	defer func() {
 		// The panic's text may quote the input.
 		if recover() != nil {
-			out = outcome{Problems: model.Problems{{What: "the renderer could not make sense of these files", Fix: "run kustomize build or helm template on them for details"}}}
+			out = outcome{Problems: model.Problems{{What: "rendering gave up", Fix: askTheTool}}}
 		}
 	}()
 	var j job
@@ -48,10 +51,13 @@ func work(request []byte, ask confine.Ask) (out outcome) {
 		panic(err)
 	}
 	files := askedFS{ask, topicList}
-	if j.Chart != nil {
+	switch {
+	case j.Chart != nil:
 		out.Declared, out.Problems = helm.Render(files, *j.Chart, askedHost{ask})
-	} else {
+	case j.Kustomization != "":
 		out.Declared.Objects, out.Problems = kustomize.Build(files, j.Kustomization)
+	default:
+		out.Declared.Objects, out.Problems = readManifests(files, j.Manifests)
 	}
 	return out
 }
@@ -63,9 +69,12 @@ func (r *reading) confined(ctx context.Context, file string, j job) (*model.Decl
 		return nil, err
 	}
 	reply, err := r.pool.Run(ctx, request, r.witness.ask)
-	if limit, ok := errors.AsType[*confine.LimitError](err); ok {
-		r.hitLimit = true
-		r.problems.Add(model.Origin{File: file}, limit.Error(), "look for a loop or a recursion that does not end, or split the application")
+	if stopped, ok := errors.AsType[*confine.JobError](err); ok {
+		fix := "look for a loop or a recursion that does not end, or split the application"
+		if r.hitLimit = stopped.Limit != ""; !r.hitLimit {
+			fix = askTheTool
+		}
+		r.problems.Add(model.Origin{File: file}, stopped.Error(), fix)
 		return &model.Declared{}, nil
 	}
 	var out outcome

@@ -141,7 +141,7 @@ func (r *reading) manifests(ctx context.Context, dir string) (*model.Declared, e
 	case slices.ContainsFunc(names, kustomize.IsKustomization):
 		return r.confined(ctx, path.Join(dir, names[slices.IndexFunc(names, kustomize.IsKustomization)]), job{Kustomization: dir})
 	}
-	return r.plain(dir), nil
+	return r.plain(ctx, dir)
 }
 
 func (r *reading) valuesFiles() []string {
@@ -159,61 +159,6 @@ func (r *reading) valuesFiles() []string {
 		files = append(files, candidates[i])
 	}
 	return files
-}
-
-func (r *reading) plain(dir string) *model.Declared {
-	before := len(r.problems)
-	files, problems := document.Walk(r.files, dir, func(name string, isDir bool) bool {
-		base := path.Base(name)
-		if isDir {
-			return dir != "." && !strings.HasPrefix(base, ".") && base != "node_modules"
-		}
-		ours := base == kipperFile || strings.HasSuffix("/"+name, "/"+nezalFolder+"/environment.yaml")
-		return !ours && (hasManifestExtension(base) || kustomize.IsKustomization(base))
-	})
-	r.problems = append(r.problems, problems...)
-	var objects []*model.Object
-	if !r.refuseNested(files) {
-		for _, file := range files {
-			if objects = append(objects, r.plainFile(file)...); len(objects) > model.MaxObjects || r.witness.exhausted() {
-				break
-			}
-		}
-	}
-	if len(objects) == 0 && len(r.problems) == before {
-		return nil
-	}
-	return &model.Declared{Objects: objects}
-}
-
-// refuseNested keeps templates and patches from being applied as if they were whole objects.
-func (r *reading) refuseNested(files []string) (refused bool) {
-	for _, file := range files {
-		if base := path.Base(file); base == helm.ChartFile || kustomize.IsKustomization(base) {
-			r.problems.Add(model.Origin{File: file}, "a chart or kustomization sits in a subfolder of plain manifests",
-				"give --path "+path.Dir(file)+", or add a kustomization above it that lists what to read")
-			refused = true
-		}
-	}
-	return refused
-}
-
-func (r *reading) plainFile(file string) []*model.Object {
-	data, err := fs.ReadFile(r.files, file)
-	if err != nil {
-		// Of a file that is too large we have the start, which tells a lock file from a manifest.
-		if data == nil || manifest.Resembles(data) {
-			r.problems = append(r.problems, document.Unreadable(file, err))
-		}
-		return nil
-	}
-	objects, problems := manifest.Read(file, data)
-	r.problems = append(r.problems, problems...)
-	return objects
-}
-
-func hasManifestExtension(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }
 
 func (r *reading) checkObjects(objects []*model.Object) {

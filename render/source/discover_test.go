@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"offshoot.dev/offshoot/render/confine"
 	"offshoot.dev/offshoot/render/model"
 )
 
@@ -127,10 +128,21 @@ func TestRealApplicationsAreRead(t *testing.T) {
 	for _, app := range apps {
 		if app.IsDir() {
 			t.Run(app.Name(), func(t *testing.T) {
-				if len(mustRead(t, reader, os.DirFS(filepath.Clean(root)), Sources{Path: app.Name()}).Workloads) == 0 {
+				if len(mustRead(t, reader, os.DirFS(root), Sources{Path: app.Name()}).Workloads) == 0 {
 					t.Error("no workloads")
 				}
 			})
 		}
 	}
+}
+
+func TestLargeManifestsAreParsedUnderTheMemoryCap(t *testing.T) {
+	r := newReader(confine.Limits{Time: time.Minute, Memory: 128 << 20})
+	defer r.Close()
+	large := tree{"d/a.yaml": configMap("a") + "data:\n  k: " + strings.Repeat("x", inProcessBytes)}
+	if got := find(t, mustRead(t, r, large.fs(), Sources{Path: "d"}), "ConfigMap/a").OriginOf(model.DataField("k")).String(); got != "d/a.yaml:6" {
+		t.Errorf("the key is at %s", got)
+	}
+	dense := tree{"d/a.yaml": configMap("a") + "x: [" + strings.Repeat("1,", 3<<20) + "]"}
+	wantProblems(t, r, dense.fs(), Sources{Path: "d"}, "d: … limit of 128 MiB")
 }
