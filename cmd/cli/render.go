@@ -152,7 +152,7 @@ func (s *session) showFolder(ctx context.Context, o folderOptions, show func(*se
 		if err != nil {
 			return err
 		}
-		return errors.Join(show(s, result), s.listProblems(result.Report.Problems))
+		return errors.Join(show(s, result), problemsError(result.Report.Problems))
 	}
 	if o.watch {
 		return s.redraw(ctx, o.Options, draw)
@@ -160,18 +160,16 @@ func (s *session) showFolder(ctx context.Context, o folderOptions, show func(*se
 	return draw(s)
 }
 
-// listProblems starts each line with its file, which is how editors and CI logs know to link it.
-func (s *session) listProblems(problems model.Problems) error {
-	for _, problem := range problems {
-		s.progress("%s", view.Clean(problem.String()))
-	}
-	switch len(problems) {
-	case 0:
+// problemsError gives each problem a line that starts with its file, which editors and CI logs then link.
+func problemsError(problems model.Problems) error {
+	if len(problems) == 0 {
 		return nil
-	case 1:
-		return errors.New("1 error")
 	}
-	return fmt.Errorf("%d errors", len(problems))
+	lines := []string{"it does not render:"}
+	for _, problem := range problems {
+		lines = append(lines, view.Clean(problem.String()))
+	}
+	return errors.New(strings.Join(lines, "\n"))
 }
 
 // redraw draws after every save that changes what there is to see, until ctx ends.
