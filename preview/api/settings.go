@@ -17,6 +17,12 @@ const DefaultEnvironment = "default"
 // ResourceName names the Environment resource of an application's environment.
 func ResourceName(application, environment string) string { return application + "." + environment }
 
+// SplitName undoes ResourceName.
+func SplitName(resourceName string) (application, environment string) {
+	application, environment, _ = strings.Cut(resourceName, ".")
+	return application, environment
+}
+
 // NewEnvironment returns an empty Environment of the application, with the labels and finalizer that it needs.
 func (a *Application) NewEnvironment(name string) *Environment {
 	labels := map[string]string{model.ApplicationLabel: a.Name}
@@ -76,13 +82,13 @@ func (a *Application) Settings(e *Environment) model.Settings {
 
 // Application returns the name of the environment's application.
 func (e *Environment) Application() string {
-	application, _, _ := strings.Cut(e.Name, ".")
+	application, _ := SplitName(e.Name)
 	return application
 }
 
 // ShortName returns the environment's name within its application.
 func (e *Environment) ShortName() string {
-	_, name, _ := strings.Cut(e.Name, ".")
+	_, name := SplitName(e.Name)
 	return name
 }
 

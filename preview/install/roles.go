@@ -114,6 +114,7 @@ func controllerClusterRules() []rbacv1.PolicyRule {
 	bind := rule([]string{"bind"}, rbacv1.GroupName, "clusterroles")
 	bind.ResourceNames = []string{ApplierRole, WorkloadViewerRole, WorkloadDeployerRole}
 	return append(onApplicable("list", "watch"),
+		rule([]string{"list", "watch"}, "", "events"),
 		rule([]string{"get"}, "", "configmaps", "secrets"),
 		rule([]string{"list", "watch", "create", "patch", "delete"}, "", "namespaces"),
 		rule([]string{"create", "patch", "delete"}, rbacv1.GroupName, "rolebindings"),

@@ -24,7 +24,9 @@ type Memory struct {
 	// Namespace holds the inventory's objects.
 	Namespace string `json:"namespace,omitempty"`
 	// Revision is the last good commit. It is nil before the first.
-	Revision  *Revision       `json:"revision,omitempty"`
+	Revision *Revision `json:"revision,omitempty"`
+	// Asked is a digest of the restarts and releases that Bound has taken in.
+	Asked     string          `json:"asked,omitempty"`
 	Bound     render.Record   `json:"bound,omitzero"`
 	Inventory apply.Inventory `json:"inventory,omitempty"`
 }
@@ -36,11 +38,12 @@ type Revision struct {
 	Commit   string          `json:"commit,omitempty"`
 	Subject  string          `json:"subject,omitempty"`
 	Declared *model.Declared `json:"declared"`
-	// Base is the merge base, if it could be read.
-	Base    *model.Declared   `json:"base,omitempty"`
-	Images  map[string]string `json:"images,omitempty"`
-	Touched map[string]bool   `json:"touched,omitempty"`
-	Notes   []model.Note      `json:"notes,omitempty"`
+	// Base is the merge base in shared mode, if it could be read. Full mode needs only its images.
+	Base       *model.Declared   `json:"base,omitempty"`
+	BaseImages []string          `json:"baseImages,omitempty"`
+	Images     map[string]string `json:"images,omitempty"`
+	Touched    map[string]bool   `json:"touched,omitempty"`
+	Notes      []model.Note      `json:"notes,omitempty"`
 }
 
 // Record is where an environment's memory is kept: a Secret beside the Environment.

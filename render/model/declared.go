@@ -1,6 +1,9 @@
 package model
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // Declared is what one commit says. It is shared between branches and never changed.
 // Records store it, so its JSON form changes only with a migration.
@@ -35,6 +38,18 @@ func (d *Declared) BaselineNamespace(application string) string {
 		}
 	}
 	return application
+}
+
+// Images returns the images of all declared containers, sorted.
+func (d *Declared) Images() []string {
+	var images []string
+	for _, o := range d.Objects {
+		for _, c := range o.Containers() {
+			images = append(images, String(c.Body, "image"))
+		}
+	}
+	slices.Sort(images)
+	return slices.Compact(images)
 }
 
 // Overlay is what nezal.env and nezal/environment.yaml say. It applies to previews only.

@@ -42,6 +42,8 @@ type Settings struct {
 	// Images holds the image for each entry of environment.yaml that is to use its own.
 	// When it is nil, every entry with an image uses it, at Commit.
 	Images map[string]string
+	// BaseImages are the images that the merge base runs, when those are known.
+	BaseImages []string
 	// Touched marks the entries of environment.yaml whose paths differ from the merge base's.
 	Touched map[string]bool
 

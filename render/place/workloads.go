@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"offshoot.dev/offshoot/render/model"
 	"offshoot.dev/offshoot/render/report"
 )
@@ -104,7 +106,7 @@ func (p *placer) listWorkloads() {
 		placed := *w
 		placed.Objects = nil
 		fromBranch := func(image string) bool {
-			return p.preview() && (image == p.ownImage(w) || before != nil && !before[image] || p.tagNamesBranch(image))
+			return p.preview() && (image == p.ownImage(w) || before != nil && !before.Has(image) || p.tagNamesBranch(image))
 		}
 		for _, n := range running {
 			placed.Objects = append(placed.Objects, n.ref)
@@ -118,17 +120,15 @@ func (p *placer) listWorkloads() {
 }
 
 // baseImages returns the images that the merge base runs, or nil if that is not known.
-func (p *placer) baseImages() map[string]bool {
-	if p.base == nil {
+func (p *placer) baseImages() sets.Set[string] {
+	images := p.BaseImages
+	if p.base != nil {
+		images = p.base.Images()
+	}
+	if images == nil {
 		return nil
 	}
-	images := map[string]bool{}
-	for _, o := range p.base.Objects {
-		for _, image := range imagesOf(o) {
-			images[image] = true
-		}
-	}
-	return images
+	return sets.New(images...)
 }
 
 func imagesOf(o *model.Object) []string {

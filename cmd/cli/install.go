@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"offshoot.dev/offshoot/preview/install"
+)
+
+type installOptions struct {
+	controllerFlags
+	image                  string
+	replicas               int32
+	crdsOnly, export, wait bool
+	timeout                time.Duration
+}
+
+func newInstallCommand(s *session) *cobra.Command {
+	var o installOptions
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Install or upgrade Offshoot in a cluster",
+		Long: `Apply Offshoot's resource definitions, its namespace, the viewer, deployer and admin roles,
+and the controller, and wait for the controller to be available. Run it again to upgrade.`,
+		Example: `  offshoot install --image registry.example.com/offshoot:1 --replicas 2
+  offshoot install --image registry.example.com/offshoot:1 --export > offshoot.yaml
+  offshoot install --crds-only`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), s) },
+	}
+	flags := cmd.Flags()
+	o.add(flags)
+	flags.StringVar(&o.image, "image", "", `the controller's image, which "make image" builds`)
+	flags.Int32Var(&o.replicas, "replicas", 1, "how many controllers run; one works and the rest stand by")
+	flags.BoolVar(&o.crdsOnly, "crds-only", false, `leave the controller out, for "offshoot run" outside the cluster`)
+	flags.BoolVar(&o.export, "export", false, "print the objects and apply nothing")
+	flags.BoolVar(&o.wait, "wait", true, "wait for the controller to be available")
+	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long to wait")
+	cmd.MarkFlagsMutuallyExclusive("image", "crds-only")
+	return cmd
+}
+
+func (o *installOptions) run(ctx context.Context, s *session) error {
+	if o.image == "" && !o.crdsOnly {
+		return usagef(`the controller needs an image. There are two ways forward:
+  in the cluster:  make image IMAGE=registry.example.com/offshoot:1, then install with --image and that name
+  on this machine: offshoot install --crds-only, then offshoot run`)
+	}
+	if err := o.check(); err != nil {
+		return err
+	}
+	options := install.Options{
+		Namespace: s.namespace, Image: o.image, Replicas: o.replicas, Shard: o.shard, PublicURL: o.publicURL, ClusterDomain: o.clusterDomain,
+	}
+	if o.export {
+		return exportInstall(s, options)
+	}
+	config, err := s.restConfig()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, o.timeout)
+	defer cancel()
+	applied, err := install.Apply(ctx, config, options)
+	if err != nil {
+		return err
+	}
+	for _, object := range applied {
+		s.result("applied %s/%s", object.GetKind(), object.GetName())
+	}
+	if o.crdsOnly {
+		s.progress("✔ Installed without a controller. Start one here: offshoot run")
+		return nil
+	}
+	if o.wait {
+		s.progress("Waiting for the controller…")
+		if err := install.AwaitController(ctx, config, options); err != nil {
+			return fmt.Errorf("%w; see why with: kubectl -n %s describe pods", err, s.namespace)
+		}
+	}
+	s.progress("✔ Installed. Connect a repository: offshoot connect URL")
+	return nil
+}
+
+func exportInstall(s *session, options install.Options) error {
+	objects, err := install.Objects(options)
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		text, err := yaml.Marshal(object)
+		if err != nil {
+			return err
+		}
+		s.result("---\n%s", strings.TrimSuffix(string(text), "\n"))
+	}
+	return nil
+}
+
+func newUninstallCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use:   "uninstall",
+		Short: "Remove Offshoot from a cluster",
+		Long: `Delete the controller, the roles and the resource definitions. Every application must be
+disconnected first. The namespace goes too, unless it still holds a Secret.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := s.restConfig()
+			if err != nil {
+				return err
+			}
+			removed, err := install.Uninstall(cmd.Context(), config, s.namespace)
+			for _, object := range removed.Objects {
+				s.result("deleted %s", object)
+			}
+			if err == nil && len(removed.KeptSecrets) > 0 {
+				s.progress("Namespace %s stays, since it holds these Secrets: %s", s.namespace, strings.Join(removed.KeptSecrets, ", "))
+			}
+			return err
+		},
+	}
+}

@@ -1,0 +1,118 @@
+package schedule
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/gitsource/forge"
+	"offshoot.dev/offshoot/preview/api"
+)
+
+// verdict is what the application's rules say about a branch. With neither field set they
+// say nothing, as when the forge has not answered: no preview is made, and none is removed.
+type verdict struct {
+	wanted bool
+	// against is why the branch is not to have a preview.
+	against string
+}
+
+func (w *World) judge(branch string) verdict {
+	spec := &w.Application.Spec
+	switch {
+	case branch == w.Listing.Default:
+		return verdict{against: "its branch became the default branch"}
+	case spec.Previews == api.PreviewManual:
+		return verdict{}
+	case !w.admitsName(branch):
+		return verdict{against: "the application's filters leave its branch out"}
+	case !NeedsPullRequests(spec):
+		return verdict{wanted: true}
+	case w.PullRequests == nil:
+		return verdict{}
+	}
+	open := w.PullRequests.Of(branch)
+	switch {
+	case slices.ContainsFunc(open, w.admitsRequest):
+		return verdict{wanted: true}
+	case len(open) > 0:
+		return verdict{against: "the application's filters leave its pull request out"}
+	case spec.Previews == api.PreviewPullRequests || len(spec.Labels) > 0:
+		return verdict{against: "its pull request was closed"}
+	}
+	return verdict{wanted: true}
+}
+
+// NeedsPullRequests reports whether the rules can be followed only with a forge.
+func NeedsPullRequests(spec *api.ApplicationSpec) bool {
+	return spec.Previews == api.PreviewPullRequests || len(spec.Labels) > 0 || spec.SkipDrafts
+}
+
+func (w *World) admitsName(branch string) bool {
+	spec := &w.Application.Spec
+	return (len(spec.Branches) == 0 || matchesAny(spec.Branches, branch)) && !matchesAny(spec.ExcludeBranches, branch)
+}
+
+func (w *World) admitsRequest(request forge.PullRequest) bool {
+	spec := &w.Application.Spec
+	lacks := func(label string) bool {
+		return !slices.ContainsFunc(request.Labels, func(has string) bool { return strings.EqualFold(has, label) })
+	}
+	return (!request.Draft || !spec.SkipDrafts) && !slices.ContainsFunc(spec.Labels, lacks)
+}
+
+// Forks returns the pull requests that would have a preview if they did not come from a fork.
+func (w *World) Forks() []int {
+	if w.PullRequests == nil || w.Application.Spec.Previews == api.PreviewManual {
+		return nil
+	}
+	var numbers []int
+	for _, request := range w.PullRequests.forks {
+		if w.admitsName(request.Branch) && w.admitsRequest(request) {
+			numbers = append(numbers, request.Number)
+		}
+	}
+	return numbers
+}
+
+// CheckGlobs returns an error for the first branch filter that is not a glob.
+func CheckGlobs(spec *api.ApplicationSpec) error {
+	for _, glob := range slices.Concat(spec.Branches, spec.ExcludeBranches) {
+		if _, err := path.Match(glob, ""); err != nil {
+			return fmt.Errorf("the branch filter %q is not a glob; close its bracket, or escape it with a backslash", glob)
+		}
+	}
+	return nil
+}
+
+func matchesAny(globs []string, branch string) bool {
+	// A branch cannot hold a space, so one can stand in for the slash that * would stop at.
+	flat := func(s string) string { return strings.ReplaceAll(s, "/", " ") }
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		matched, _ := path.Match(flat(glob), flat(branch))
+		return matched
+	})
+}
+
+// PullRequests are a repository's open pull requests at one moment.
+type PullRequests struct {
+	byBranch map[string][]forge.PullRequest
+	forks    []forge.PullRequest
+}
+
+// NewPullRequests indexes a complete list.
+func NewPullRequests(open []forge.PullRequest) *PullRequests {
+	p := &PullRequests{byBranch: map[string][]forge.PullRequest{}}
+	for _, request := range open {
+		if request.Fork {
+			p.forks = append(p.forks, request)
+		} else {
+			p.byBranch[request.Branch] = append(p.byBranch[request.Branch], request)
+		}
+	}
+	return p
+}
+
+// Of returns the requests from a branch of the repository itself.
+func (p *PullRequests) Of(branch string) []forge.PullRequest { return p.byBranch[branch] }

@@ -1,0 +1,127 @@
+package tenancy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/install"
+)
+
+// AccessLabel marks the bindings that a Keeper makes, with the application's name.
+const AccessLabel = "offshoot.dev/access-for"
+
+// RoleIndex is the cache index that a Keeper's client must have on both kinds of binding, filled by IndexRole.
+const RoleIndex = "offshoot-role"
+
+// IndexRole returns the role of ours that a binding gives to people, if any.
+func IndexRole(binding client.Object) []string {
+	var role rbacv1.RoleRef
+	switch b := binding.(type) {
+	case *rbacv1.RoleBinding:
+		role = b.RoleRef
+	case *rbacv1.ClusterRoleBinding:
+		role = b.RoleRef
+	}
+	if role.Kind == "ClusterRole" && slices.Contains([]string{install.ViewerRole, install.DeployerRole, install.AdminRole}, role.Name) {
+		return []string{role.Name}
+	}
+	return nil
+}
+
+// bindAll binds the application's account and, in a namespace of ours, the holders of our roles.
+// A namespace that someone else made holds their Secrets, so who may read there is theirs to say.
+func (k *Keeper) bindAll(ctx context.Context, app *api.Application, namespace string, ours bool) error {
+	account := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: app.Namespace, Name: accountName(app.Name)}}
+	if err := k.bind(ctx, app.Name, namespace, install.ApplierRole, account); err != nil || !ours {
+		return err
+	}
+	for role, from := range map[string][]string{
+		install.WorkloadViewerRole:   {install.ViewerRole},
+		install.WorkloadDeployerRole: {install.DeployerRole, install.AdminRole},
+	} {
+		subjects, err := k.holders(ctx, app.Namespace, from)
+		if err != nil {
+			return err
+		}
+		if err := k.bind(ctx, app.Name, namespace, role, subjects); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// holders returns whoever holds one of the roles in the controller's namespace.
+func (k *Keeper) holders(ctx context.Context, controllerNamespace string, roles []string) ([]rbacv1.Subject, error) {
+	var subjects []rbacv1.Subject
+	for _, role := range roles {
+		var local rbacv1.RoleBindingList
+		var global rbacv1.ClusterRoleBindingList
+		if err := cmp.Or(
+			k.client.List(ctx, &local, client.MatchingFields{RoleIndex: role}, client.InNamespace(controllerNamespace)),
+			k.client.List(ctx, &global, client.MatchingFields{RoleIndex: role}),
+		); err != nil {
+			return nil, err
+		}
+		for _, binding := range local.Items {
+			subjects = append(subjects, binding.Subjects...)
+		}
+		for _, binding := range global.Items {
+			subjects = append(subjects, binding.Subjects...)
+		}
+	}
+	for i := range subjects {
+		// An account with no namespace is in its binding's, and must stay so in the copy.
+		if subjects[i].Kind == rbacv1.ServiceAccountKind {
+			subjects[i].Namespace = cmp.Or(subjects[i].Namespace, controllerNamespace)
+		}
+	}
+	slices.SortFunc(subjects, func(a, b rbacv1.Subject) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return slices.Compact(subjects), nil
+}
+
+func (k *Keeper) bind(ctx context.Context, application, namespace, role string, subjects []rbacv1.Subject) error {
+	binding := &rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: role + ":" + application}}
+	if err := k.client.Get(ctx, client.ObjectKeyFromObject(binding), binding); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if slices.Equal(binding.Subjects, subjects) {
+		return nil
+	}
+	before := binding.DeepCopy()
+	binding.Labels = map[string]string{AccessLabel: application}
+	binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role}
+	binding.Subjects = subjects
+	var err error
+	if before.ResourceVersion == "" {
+		err = k.client.Create(ctx, binding)
+	} else {
+		err = k.client.Patch(ctx, binding, client.MergeFrom(before))
+	}
+	if err != nil {
+		return err
+	}
+	return k.awaitWatch(ctx, binding, before.ResourceVersion)
+}
+
+// Unbind takes back all that was granted for an application, in every namespace.
+func (k *Keeper) Unbind(ctx context.Context, application string) error {
+	var bindings rbacv1.RoleBindingList
+	if err := k.client.List(ctx, &bindings, client.MatchingLabels{AccessLabel: application}); err != nil {
+		return err
+	}
+	for _, binding := range bindings.Items {
+		if err := k.client.Delete(ctx, &binding); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("delete RoleBinding %s/%s: %w", binding.Namespace, binding.Name, err)
+		}
+	}
+	return nil
+}

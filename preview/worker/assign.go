@@ -1,0 +1,151 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/schedule"
+)
+
+// stepsPerPass keeps a pass short, so that a push is noticed while hundreds of previews are being made.
+const stepsPerPass = 16
+
+// take takes the first of the steps, and reports whether more remain.
+func (r *applicationReconciler) take(ctx context.Context, app *api.Application, state *applicationState, world *schedule.World, steps []schedule.Step) (more bool, err error) {
+	steps = append(steps, adoptions(app, world.Environments, steps)...)
+	more, steps = len(steps) > stepsPerPass, steps[:min(len(steps), stepsPerPass)]
+	if err := r.noteFarewells(ctx, app, state, world, steps); err != nil {
+		return false, err
+	}
+	results := make([]*api.Environment, len(steps))
+	var group errgroup.Group
+	for i, step := range steps {
+		group.Go(func() (err error) {
+			results[i], err = r.takeStep(ctx, app, step)
+			return err
+		})
+	}
+	err = group.Wait()
+	for _, e := range results {
+		if e != nil {
+			state.written[e.Name] = write{e, time.Now()}
+		}
+	}
+	return more && err == nil, err
+}
+
+// adoptions returns a step for each other Environment that lacks the application's labels or
+// our finalizer: one made by hand, or one whose application changed its shard.
+func adoptions(app *api.Application, environments []*api.Environment, steps []schedule.Step) (more []schedule.Step) {
+	for _, e := range environments {
+		adopted := e.Labels[api.ShardLabel] == app.Labels[api.ShardLabel] && controllerutil.ContainsFinalizer(e, api.Finalizer)
+		if !adopted && e.DeletionTimestamp.IsZero() && !slices.ContainsFunc(steps, func(s schedule.Step) bool { return s.Live == e }) {
+			more = append(more, schedule.Step{Live: e, Branch: e.Spec.Branch, Assign: e.Spec.Assignment})
+		}
+	}
+	return more
+}
+
+// noteFarewells stores what pull requests are owed before their Environments go, so that a
+// restart during a forge's outage loses none of it.
+func (r *applicationReconciler) noteFarewells(ctx context.Context, app *api.Application, state *applicationState, world *schedule.World, steps []schedule.Step) error {
+	notices := &r.remotes.of(app.Name).notices
+	var farewells []api.Farewell
+	for _, step := range steps {
+		farewells = append(farewells, step.Farewells()...)
+		if step.Remove == "" {
+			notices.welcome(step.Assign.PullRequests)
+		}
+	}
+	notices.add(farewells)
+	app.Status.Farewells = notices.farewells()
+	if notices.setForks(world.Forks()) {
+		defer r.comments.wake(app.Name, routine)
+	}
+	if len(farewells) == 0 {
+		return nil
+	}
+	return r.writeApplicationStatus(ctx, app, state)
+}
+
+// takeStep returns the Environment as the step left it.
+func (r *applicationReconciler) takeStep(ctx context.Context, app *api.Application, step schedule.Step) (*api.Environment, error) {
+	if step.Live == nil {
+		e := app.NewEnvironment(step.Name)
+		e.Spec = api.EnvironmentSpec{Branch: step.Branch, Assignment: step.Assign}
+		if err := r.client.Create(ctx, e); err != nil {
+			return nil, client.IgnoreAlreadyExists(fmt.Errorf("create Environment %s: %w", e.Name, err))
+		}
+		return e, nil
+	}
+	e := step.Live.DeepCopy()
+	if step.Remove != "" {
+		log.FromContext(ctx).Info("removing environment", "environment", e.ShortName(), "branch", e.Spec.Branch, "reason", step.Remove)
+		return r.deleteEnvironment(ctx, e)
+	}
+	e.Spec.Branch, e.Spec.Assignment = step.Branch, step.Assign
+	delete(e.Labels, api.ShardLabel)
+	labels := app.NewEnvironment(e.ShortName()).Labels
+	maps.Insert(labels, maps.All(e.Labels))
+	e.Labels = labels
+	controllerutil.AddFinalizer(e, api.Finalizer)
+	// The patch holds our fields only, so what people change meanwhile stays.
+	if err := r.client.Patch(ctx, e, client.MergeFrom(step.Live)); err != nil {
+		return nil, client.IgnoreNotFound(fmt.Errorf("update Environment %s: %w", e.Name, err))
+	}
+	return e, nil
+}
+
+func (r *applicationReconciler) deleteEnvironment(ctx context.Context, e *api.Environment) (*api.Environment, error) {
+	if err := r.client.Delete(ctx, e, client.Preconditions{UID: &e.UID}); err != nil {
+		return nil, client.IgnoreNotFound(fmt.Errorf("delete Environment %s: %w", e.Name, err))
+	}
+	e.DeletionTimestamp = new(now())
+	e.Generation++
+	return e, nil
+}
+
+// written holds Environments as we last wrote them, until the watch shows as much.
+// Without it, the pass that follows a write could repeat it.
+type written map[string]write
+
+type write struct {
+	environment *api.Environment
+	at          time.Time
+}
+
+// overlay returns the watch's Environments with our newer writes in their places.
+func (w written) overlay(watched []api.Environment) []*api.Environment {
+	all := make([]*api.Environment, len(watched))
+	seen := make(map[string]bool, len(watched))
+	for i := range watched {
+		e := &watched[i]
+		all[i], seen[e.Name] = e, true
+		if ours, ok := w[e.Name]; ok && ours.environment.UID == e.UID && ours.environment.Generation > e.Generation {
+			all[i] = ours.environment
+		} else {
+			delete(w, e.Name)
+		}
+	}
+	for name, ours := range w {
+		// One that the watch lacks was made a moment ago, or else is gone.
+		justMade := ours.environment.Generation == 1 && time.Since(ours.at) < 5*time.Second
+		switch {
+		case seen[name]:
+		case justMade:
+			all = append(all, ours.environment)
+		default:
+			delete(w, name)
+		}
+	}
+	return all
+}

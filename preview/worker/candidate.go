@@ -1,0 +1,158 @@
+package worker
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/store"
+	"offshoot.dev/offshoot/render/model"
+)
+
+const (
+	// patience is how long a pass waits for a commit to be read. A slower reading goes on by
+	// itself, so that a looping template or a slow registry holds up no other environment.
+	patience = 300 * time.Millisecond
+	// imageDeadline is when waiting for an image becomes a failure.
+	imageDeadline = 30 * time.Minute
+)
+
+// candidate is the spec's commit, as far as it could be made ready to run.
+type candidate struct {
+	// revision is nil if the commit could not be read, or not yet.
+	revision *store.Revision
+	problems model.Problems
+	// missing lists the images that were tried for a service that has none yet.
+	missing []string
+	err     error
+}
+
+// attempt is one reading of a commit.
+type attempt struct {
+	key    string
+	cancel context.CancelFunc
+	done   chan struct{}
+	// result and retryAt may be read once done is closed. Without retryAt, the result stands.
+	result  candidate
+	retryAt time.Time
+	// earlier is the result that this attempt tries to improve on.
+	earlier candidate
+	tries   int
+}
+
+func (a *attempt) finished() bool {
+	select {
+	case <-a.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *environmentState) abandonAttempt() {
+	if s.attempt != nil {
+		s.attempt.cancel()
+		s.attempt = nil
+	}
+}
+
+func digestOf(values ...any) string {
+	hash := sha256.New()
+	// These are plain values, and a hash takes any write.
+	_ = json.NewEncoder(hash).Encode(values)
+	return hex.EncodeToString(hash.Sum(nil)[:8])
+}
+
+// candidate returns nil when the last good commit is the one to run.
+func (p *pass) candidate() *candidate {
+	spec, app := &p.env.Spec, &p.app.Spec
+	key := digestOf(spec.Commit, spec.MergeBase, spec.Manifest, app.Path, app.Values, app.PreviewValues,
+		p.settings.Mode, p.settings.BaselineNamespace, p.ClusterDomain)
+	if p.settings.Asleep || (p.memory.Revision != nil && p.memory.Revision.Key == key) {
+		p.state.abandonAttempt()
+		return nil
+	}
+	// "offshoot up" and new settings give a commit that failed another try.
+	attemptKey := digestOf(key, spec.Release, p.app.Generation)
+	a := p.state.attempt
+	switch {
+	case a == nil || a.key != attemptKey:
+		a = p.attempt(key, &attempt{key: attemptKey})
+	case a.finished() && !a.retryAt.IsZero() && !time.Now().Before(a.retryAt):
+		a = p.attempt(key, &attempt{key: attemptKey, earlier: a.result, tries: a.tries + 1})
+	}
+	if !a.finished() {
+		return &a.earlier
+	}
+	return &a.result
+}
+
+// attempt starts a reading, and waits a little for it.
+func (p *pass) attempt(key string, a *attempt) *attempt {
+	p.state.abandonAttempt()
+	ctx, cancel := context.WithCancel(p.lifetime)
+	a.cancel, a.done, p.state.attempt = cancel, make(chan struct{}), a
+	reading := reading{worker: p.worker, app: p.app, env: p.env, settings: p.settings, seed: p.memory.Seed, running: p.memory.Revision}
+	go func() {
+		defer close(a.done)
+		a.result = reading.run(ctx, key)
+		if a.result.err != nil || len(a.result.missing) > 0 {
+			a.retryAt = time.Now().Add(retryWait(a.tries, reading.app.Spec.Interval.Duration))
+		}
+	}()
+	select {
+	case <-a.done:
+	case <-time.After(patience):
+		name, environments := p.env.Name, p.environments
+		go func() {
+			<-a.done
+			environments.wake(name, urgent)
+		}()
+	}
+	return a
+}
+
+// retryWait starts at a second and grows to the poll interval. A wait that has lasted hours is probably for nothing.
+func retryWait(tries int, interval time.Duration) time.Duration {
+	if tries > 1000 {
+		return max(interval, 5*time.Minute)
+	}
+	return min(time.Duration(tries+1)*time.Second, max(interval, time.Second), time.Minute)
+}
+
+// obstacle returns what keeps a candidate from running, or nil.
+func (p *pass) obstacle(next *candidate, problems model.Problems) *outcome {
+	var o *outcome
+	switch {
+	case len(problems) > 0:
+		return problemsOutcome(problems)
+	case next.err != nil:
+		o = retryingOutcome(next.err)
+	case len(next.missing) > 0:
+		o = p.waitingForImages(next.missing)
+	case next.revision == nil:
+		return &outcome{state: api.StateProgressing, verdict: verdict{working, meta.ProgressingReason, "rendering"}}
+	default:
+		return nil
+	}
+	if a := p.state.attempt; a.finished() {
+		o.recheck = max(time.Until(a.retryAt), time.Millisecond)
+	}
+	return o
+}
+
+func (p *pass) waitingForImages(tried []string) *outcome {
+	images := strings.Join(tried, ", ")
+	if since := p.env.Spec.ActiveAt; since != nil && time.Since(since.Time) > imageDeadline {
+		message := fmt.Sprintf("no image arrived in %.0f minutes; check that CI pushes one of: %s", imageDeadline.Minutes(), images)
+		return &outcome{state: api.StateFailed, verdict: verdict{retrying, "ImageMissing", message}}
+	}
+	return &outcome{state: api.StateWaiting, verdict: verdict{working, "WaitingForImage", "waiting for an image; tried " + images}}
+}

@@ -1,0 +1,136 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"testing/fstest"
+	"time"
+
+	"offshoot.dev/offshoot/gitsource"
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/store"
+	"offshoot.dev/offshoot/render/kipper"
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/source"
+)
+
+// reading turns an environment's commit into a revision. It can be slow, so it runs beside
+// the reconciler, and changes nothing that it is given.
+type reading struct {
+	*worker
+	app      *api.Application
+	env      *api.Environment
+	settings model.Settings
+	seed     []byte
+	// running is the last good revision, if there is one.
+	running *store.Revision
+
+	*access
+}
+
+func (r reading) run(ctx context.Context, key string) (c candidate) {
+	if r.access, c.err = r.remotes.open(ctx, r.app); c.err != nil {
+		return c
+	}
+	revision := &store.Revision{Key: key, Commit: r.env.Spec.Commit}
+	files, err := r.head(ctx, revision)
+	if err != nil {
+		return candidate{err: err}
+	}
+	in := r.environmentSources()
+	revision.Declared, c.problems, c.err = r.read(ctx, files, in)
+	if len(c.problems) > 0 && r.app.HasRepository() && !r.repository.Has(gitsource.Commit(revision.Commit)) {
+		// The cache was damaged under the reading, so the commit is not to blame.
+		return candidate{err: fmt.Errorf("read the commit: %w", gitsource.ErrNoCommit)}
+	}
+	if revision.Declared == nil {
+		return c
+	}
+	if r.app.IsPreview(r.env) {
+		if err := r.readBase(ctx, revision, in); err != nil {
+			return candidate{err: err}
+		}
+		if err := r.chooseImages(ctx, revision, &c); err != nil {
+			return candidate{err: err}
+		}
+	}
+	c.revision = revision
+	return c
+}
+
+func (r reading) head(ctx context.Context, revision *store.Revision) (fs.FS, error) {
+	if !r.app.HasRepository() {
+		revision.Commit = ""
+		return fstest.MapFS{kipper.FileName: {Data: []byte(r.env.Spec.Manifest)}}, nil
+	}
+	commit := gitsource.Commit(revision.Commit)
+	files, err := r.files(ctx, r.env.Spec.Branch, commit)
+	if err != nil {
+		return nil, fmt.Errorf("fetch commit %s: %w", commit.Short(), err)
+	}
+	info, err := r.repository.Describe(commit)
+	revision.Subject = cut(info.Subject, 120)
+	return files, err
+}
+
+func (r reading) environmentSources() source.Sources {
+	in := r.sources(r.app, r.access)
+	in.Preview, in.Seed = r.app.IsPreview(r.env), r.seed
+	if !r.app.HasRepository() {
+		in.Path, in.Namespace = "", r.settings.BaselineNamespace
+	}
+	if r.running != nil {
+		in.Previous = r.running.Declared
+	}
+	return in
+}
+
+// readBase reads the merge base as the head was read, so that only the branch's changes differ.
+func (r reading) readBase(ctx context.Context, revision *store.Revision, in source.Sources) error {
+	if r.env.Spec.MergeBase == "" {
+		return nil
+	}
+	files, err := r.repository.Files(gitsource.Commit(r.env.Spec.MergeBase))
+	if err != nil {
+		return fmt.Errorf("read the merge base: %w", err)
+	}
+	previous := model.Declared{Remembered: revision.Declared.Remembered}
+	if in.Previous != nil {
+		previous.Objects = in.Previous.Objects
+	}
+	in.Previous = &previous
+	base, problems, err := r.read(ctx, files, in)
+	shared := r.settings.Mode == model.ModeShared
+	switch {
+	case err != nil && (shared || ctx.Err() != nil):
+		return fmt.Errorf("read the merge base: %w", err)
+	case base == nil || (shared && len(problems) > 0):
+	case shared:
+		revision.Base = base
+	default:
+		revision.BaseImages = base.Images()
+	}
+	return nil
+}
+
+// sources returns what reading any commit of an application depends on.
+func (w *worker) sources(app *api.Application, a *access) source.Sources {
+	return source.Sources{
+		Path: app.Spec.Path, Application: app.Name, Namespace: app.Status.BaselineNamespace, ClusterDomain: w.ClusterDomain,
+		Values: app.Spec.Values, PreviewValues: app.Spec.PreviewValues,
+		Chart: func(ctx context.Context, repository, name, version string) ([]byte, error) {
+			return w.registry.Chart(ctx, repository, name, version, a.logins)
+		},
+	}
+}
+
+func (w *worker) read(ctx context.Context, files fs.FS, in source.Sources) (declared *model.Declared, problems model.Problems, err error) {
+	if in.Capabilities, err = w.capabilities.forChartIn(files, in.Path); err != nil {
+		return nil, nil, err
+	}
+	started := time.Now()
+	declared, problems, err = w.reader.Read(ctx, files, in)
+	w.metrics.observeRender(time.Since(started), len(problems) > 0 || err != nil)
+	return declared, problems, err
+}

@@ -1,0 +1,110 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"offshoot.dev/offshoot/apply"
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render"
+	"offshoot.dev/offshoot/render/model"
+)
+
+// remove lets a deleted Environment go. A preview takes its objects and data with it. A baseline
+// keeps running unless its application is purged, and its record stays for when it is connected again.
+func (p *pass) remove(ctx context.Context) (*outcome, error) {
+	p.state.rest()
+	isPreview := p.env.ShortName() != model.Baseline && p.env.Spec.Manifest == "" && p.env.Spec.Branch != ""
+	if p.app != nil {
+		isPreview = p.app.IsPreview(p.env)
+	}
+	if isPreview || purges(p.app) {
+		if result, err := p.empty(ctx); result != nil || err != nil {
+			return result, err
+		}
+	} else if err := p.state.report.Delete(ctx, p.client); err != nil {
+		return nil, err
+	}
+	return nil, p.setFinalizer(ctx, p.env, false)
+}
+
+// down removes a preview's objects and data, and leaves its Environment.
+func (p *pass) down(ctx context.Context) (*outcome, error) {
+	p.state.rest()
+	if p.state.status.State != api.StateDown || p.state.record.Digest() != "" {
+		if result, err := p.empty(ctx); result != nil || err != nil {
+			return result, err
+		}
+	}
+	result := settledOutcome(api.StateDown, `removed until the next push or "offshoot up"`)
+	result.emptied = true
+	return result, nil
+}
+
+// empty removes all that the environment has. It returns an outcome for as long as something remains.
+func (p *pass) empty(ctx context.Context) (*outcome, error) {
+	if result, err := p.vacate(ctx); result != nil || err != nil {
+		return result, err
+	}
+	if err := p.state.report.Delete(ctx, p.client); err != nil {
+		return nil, err
+	}
+	return nil, p.state.record.Delete(ctx, p.client)
+}
+
+// leave clears a preview out of its old namespace, after its application changed mode.
+func (p *pass) leave(ctx context.Context, namespace string) (*outcome, error) {
+	if !p.app.IsPreview(p.env) {
+		// The Application reconciler moves a baseline only when none is deployed, so this is the record
+		// of one that was disconnected. It keeps running where it is, and this one starts afresh.
+		p.memory.Inventory, p.memory.Bound = nil, render.Record{}
+		return nil, nil
+	}
+	if result, err := p.vacate(ctx); result != nil || err != nil {
+		return result, err
+	}
+	p.memory.Namespace, p.memory.Inventory, p.memory.Bound = namespace, nil, render.Record{}
+	return nil, p.save(ctx)
+}
+
+func (p *pass) vacate(ctx context.Context) (*outcome, error) {
+	namespace := p.memory.Namespace
+	if namespace == "" && p.app != nil {
+		// Nothing was applied, but secrets may have been set.
+		namespace = p.settings.Namespace()
+	}
+	if namespace == "" {
+		return nil, nil
+	}
+	owner := p.owner(p.env.Name, namespace)
+	removal, err := p.applier.Remove(ctx, owner, p.memory.Inventory, true)
+	if err != nil {
+		return nil, err
+	}
+	if len(removal.Remaining) > 0 {
+		return &outcome{state: api.StateRemoving, verdict: verdict{working, "Removing", blockers(removal.Remaining)}, recheck: removal.Recheck}, nil
+	}
+	p.applier.Forget(owner)
+	if claim := p.claim(namespace); claim.Environment != "" {
+		return nil, p.tenancy.Delete(ctx, owner.Application, claim)
+	}
+	return nil, nil
+}
+
+func blockers(remaining []apply.Skip) string {
+	lines := make([]string, len(remaining))
+	for i, skip := range remaining {
+		lines[i] = fmt.Sprintf("%s: %s", skip.Ref, skip.Reason)
+	}
+	return "waiting for " + firstFew(lines)
+}
+
+// firstFew joins reasons, of which a reader needs only some.
+func firstFew(reasons []string) string {
+	const most = 5
+	if len(reasons) > most {
+		return fmt.Sprintf("%s; and %d more", strings.Join(reasons[:most], "; "), len(reasons)-most)
+	}
+	return strings.Join(reasons, "; ")
+}
