@@ -67,7 +67,7 @@ const WebhookSecretKey = "webhookSecret"
 
 // ApplicationSpec holds the settings of "offshoot connect".
 //
-// +kubebuilder:validation:XValidation:rule="self.mode != 'shared' || (has(self.baseline) && self.baseline) || has(self.baselineNamespace)",message="shared mode needs a baseline: add --baseline, or --baseline-namespace if something else deploys it"
+// +kubebuilder:validation:XValidation:rule="!has(self.mode) || self.mode != 'shared' || (has(self.baseline) && self.baseline) || has(self.baselineNamespace)",message="shared mode needs a baseline: add --baseline, or --baseline-namespace if something else deploys it"
 // +kubebuilder:validation:XValidation:rule="has(self.url) == has(oldSelf.url)",message="an application cannot gain or lose its repository: disconnect it first"
 type ApplicationSpec struct {
 	// The repository: HTTP(S), SSH or a local path. With none, environments come from "offshoot apply".

@@ -234,8 +234,8 @@ spec:
             x-kubernetes-validations:
             - message: 'shared mode needs a baseline: add --baseline, or --baseline-namespace
                 if something else deploys it'
-              rule: self.mode != 'shared' || (has(self.baseline) && self.baseline)
-                || has(self.baselineNamespace)
+              rule: '!has(self.mode) || self.mode != ''shared'' || (has(self.baseline)
+                && self.baseline) || has(self.baselineNamespace)'
             - message: 'an application cannot gain or lose its repository: disconnect
                 it first'
               rule: has(self.url) == has(oldSelf.url)
