@@ -27,7 +27,8 @@ With --dir it needs no cluster, explains the files as they are on disk, and take
   offshoot explain api DATABASE_URL
   offshoot explain --dir . --watch
   offshoot explain --dir deploy --mode shared --base main -o markdown`,
-		Args: cobra.MaximumNArgs(2),
+		Args:              cobra.MaximumNArgs(2),
+		ValidArgsFunction: firstArguments(1, s.completion(s.workloadNames)),
 	}
 	o.flags(cmd)
 	var folderFlags []*pflag.Flag

@@ -2,15 +2,11 @@ package cli
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	yaml "go.yaml.in/yaml/v2"
 
-	"offshoot.dev/offshoot/preview/api"
 	"offshoot.dev/offshoot/preview/offline"
 	"offshoot.dev/offshoot/preview/view"
 	"offshoot.dev/offshoot/render"
@@ -18,7 +14,7 @@ import (
 )
 
 func newRenderCommand(s *session) *cobra.Command {
-	var o folderOptions
+	o := folderOptions{Options: offline.Options{ObjectsOnly: true}}
 	format := "yaml"
 	cmd := &cobra.Command{
 		Use:   "render [DIR]",
@@ -27,8 +23,8 @@ func newRenderCommand(s *session) *cobra.Command {
 It needs no cluster. Inside a checkout, the rest of the repository can be read too.
 
 Generated passwords are the stand-in "` + render.OfflinePassword + `", and a chart's random values are the
-same on every run. Left out are the namespace itself, copies of live objects, and the hostAliases
-that keep the Services' original names working. Warnings go to stderr.`,
+same on every run, its certificates aside. Left out are the namespace itself, copies of live objects,
+and the hostAliases that keep the Services' original names working. Warnings go to stderr.`,
 		Example: `  offshoot render deploy --branch feature/login
   offshoot render --mode shared --base main
   offshoot render --baseline | kubectl diff -f -`,
@@ -54,9 +50,7 @@ func (s *session) printObjects(result *offline.Result) error {
 		}
 		return s.printData(map[string]model.Problems{"problems": problems}, nil)
 	}
-	for _, warning := range view.Warnings(result.Report) {
-		s.progress("! %s", warning)
-	}
+	s.warn(view.Warnings(result.Report)...)
 	bodies := make([]model.Body, len(result.Objects))
 	for i, object := range result.Objects {
 		bodies[i] = object.Body
@@ -76,122 +70,4 @@ func (s *session) printObjects(result *offline.Result) error {
 	}
 	_, err := documents.WriteTo(s.Out)
 	return err
-}
-
-// folderOptions are the flags that render and explain --dir share.
-type folderOptions struct {
-	offline.Options
-	set   []string
-	watch bool
-}
-
-func (o *folderOptions) flags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVar(&o.Branch, "branch", "", `the branch to render as (default the current one, else "preview")`)
-	flags.StringVar(&o.Base, "base", "", "what to compare with: a folder, or a revision's merge base with HEAD (default the default branch)")
-	flags.BoolVar(&o.Baseline, "baseline", false, "render the baseline, as declared, and not a preview")
-	flags.StringArrayVar(&o.set, "set", nil, "a variable, as `[SERVICE:]NAME=value`; with no service it is for every copy")
-	flags.StringVar(&o.KubeVersion, "kube-version", "", "the Kubernetes version that a chart is told of, such as 1.34.0")
-	flags.BoolVarP(&o.watch, "watch", "w", false, "draw again whenever a file is saved")
-	renderingFlags(cmd, &o.Spec)
-}
-
-// renderingFlags adds the settings of an application that change what is rendered.
-func renderingFlags(cmd *cobra.Command, spec *api.ApplicationSpec) {
-	flags := cmd.Flags()
-	flags.StringVar(&spec.Path, "path", "", "the application's folder, from the repository's root")
-	choiceFlag(cmd, &spec.Mode, "mode", "", "copy everything (the default), or only what changed", string(model.ModeFull), string(model.ModeShared))
-	flags.StringVar(&spec.BaselineNamespace, "baseline-namespace", "", "where the baseline lives (default what the files imply)")
-	flags.StringVar(&spec.Domain, "domain", "", `the domain that previews are served under (default "`+model.DefaultDomain+`")`)
-	flags.StringVar(&spec.TLSSecret, "tls-secret", "", "a Secret with a wildcard certificate for the domain")
-	flags.StringVar(&spec.IngressClass, "ingress-class", "", "the class of the previews' Ingresses")
-	flags.StringToStringVar(&spec.IngressAnnotations, "ingress-annotation", nil, "an annotation for the previews' Ingresses, as KEY=value")
-	flags.StringVar(&spec.RegistrySecret, "registry-secret", "", "a pull secret for the previews' pods")
-	flags.StringSliceVar(&spec.Values, "values", nil, "a Helm values file in the repository")
-	flags.StringSliceVar(&spec.PreviewValues, "preview-values", nil, "a further Helm values file, for previews only")
-	flags.StringSliceVar(&spec.CopySecrets, "copy-secret", nil, "a Secret of the baseline's namespace that previews get a copy of; globs work")
-	flags.StringSliceVar(&spec.CopyConfigMaps, "copy-configmap", nil, "a ConfigMap of the baseline's namespace that previews get a copy of; globs work")
-}
-
-// folderVariables parses --set. Its errors never quote a value.
-func (s *session) folderVariables(assignments []string) (variables []api.Variable, _ error) {
-	for _, assignment := range assignments {
-		target, value, ok := strings.Cut(assignment, "=")
-		if !ok {
-			return nil, usagef("--set takes [SERVICE:]NAME=value, and one has no =")
-		}
-		v := api.Variable{Name: target, Value: value}
-		if workload, name, ok := strings.Cut(target, ":"); ok {
-			v.Workload, v.Name = workload, name
-		}
-		warnings, err := render.CheckHand(v.Name, v.Value)
-		if err != nil {
-			return nil, usagef("--set: %w", err)
-		}
-		for _, warning := range warnings {
-			s.progress("! %s", view.Clean(warning))
-		}
-		variables = append(variables, v)
-	}
-	return variables, nil
-}
-
-// showFolder renders a folder and has show print the result, once or after every save.
-func (s *session) showFolder(ctx context.Context, o folderOptions, show func(*session, *offline.Result) error) (err error) {
-	if o.Baseline && o.Base != "" {
-		return usagef("the baseline is compared with nothing; leave out --base or --baseline")
-	}
-	if o.Variables, err = s.folderVariables(o.set); err != nil {
-		return err
-	}
-	o.Application, o.ControllerNamespace = s.application, s.namespace
-	renderer := offline.New()
-	defer renderer.Close()
-	draw := func(s *session) error {
-		result, err := renderer.Render(ctx, o.Options)
-		if err != nil {
-			return err
-		}
-		return errors.Join(show(s, result), problemsError(result.Report.Problems))
-	}
-	if o.watch {
-		return s.redraw(ctx, o.Options, draw)
-	}
-	return draw(s)
-}
-
-// problemsError gives each problem a line that starts with its file, which editors and CI logs then link.
-func problemsError(problems model.Problems) error {
-	if len(problems) == 0 {
-		return nil
-	}
-	lines := []string{"it does not render:"}
-	for _, problem := range problems {
-		lines = append(lines, view.Clean(problem.String()))
-	}
-	return errors.New(strings.Join(lines, "\n"))
-}
-
-// redraw draws after every save that changes what there is to see, until ctx ends.
-func (s *session) redraw(ctx context.Context, o offline.Options, draw func(*session) error) error {
-	var last [2]string
-	return offline.Watch(ctx, o, func() {
-		var out, messages strings.Builder
-		frame := *s
-		frame.Out, frame.Err = &out, &messages
-		if err := draw(&frame); err != nil {
-			frame.progress("✘ %s", view.CleanLines(err.Error()))
-		}
-		next := [2]string{out.String(), messages.String()}
-		if next == last || ctx.Err() != nil {
-			return
-		}
-		last = next
-		if s.OutTerminal {
-			const clearScreen = "\x1b[H\x1b[2J"
-			_, _ = fmt.Fprint(s.Out, clearScreen)
-		}
-		_, _ = fmt.Fprint(s.Out, out.String())
-		s.progress("%s\nWatching for changes. Ctrl-C stops.", messages.String())
-	})
 }

@@ -4,37 +4,41 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"offshoot.dev/offshoot/gitsource"
 	"offshoot.dev/offshoot/render"
 	"offshoot.dev/offshoot/render/model"
 )
 
-// compare fills in the settings that come from comparing the folder with its base, and returns what
-// the base declares. That is nil if it does not render, or if nothing calls for reading it.
+// compare fills in the settings that come from comparing the folder with its base. In shared mode it
+// returns what the base declares, or nil if that does not render.
 func (r *Renderer) compare(ctx context.Context, head *folder, declared *model.Declared, s *model.Settings, o Options) (*model.Declared, error) {
-	needed := s.Mode == model.ModeShared || o.Base != ""
-	hasPaths := slices.ContainsFunc(declared.Overlay.Services, func(entry model.ServiceOverlay) bool { return len(entry.Paths) > 0 })
-	if o.Baseline || !needed && !hasPaths {
+	if o.Baseline {
 		return nil, nil
 	}
+	shared := s.Mode == model.ModeShared
 	base, err := findBase(ctx, head, o)
-	if err != nil && needed {
+	if err != nil && (shared || o.Base != "") {
 		return nil, err
 	}
 	if err != nil {
 		// With nothing to compare with, full mode gives every entry its image.
 		return nil, nil
 	}
-	if err := markTouched(head, base, declared.Overlay, s); err != nil || !needed {
+	if err := markTouched(head, base, declared.Overlay, s); err != nil || !shared && o.ObjectsOnly {
 		return nil, err
 	}
-	before, problems, err := r.read(ctx, base, s, o)
-	if err != nil || len(problems) > 0 {
-		return nil, err
+	// With the same certificates on both sides, a chart's differ only if the branch changed them.
+	before, problems, err := r.read(ctx, base, s, o, &model.Declared{Remembered: declared.Remembered})
+	switch {
+	case err != nil && shared:
+		return nil, fmt.Errorf("read the base: %w", err)
+	case shared && len(problems) == 0:
+		return before, nil
+	case !shared && before != nil:
+		s.BaseImages = before.Images()
 	}
-	return before, nil
+	return nil, ctx.Err()
 }
 
 func markTouched(head, base *folder, overlay model.Overlay, s *model.Settings) error {

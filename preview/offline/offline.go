@@ -37,6 +37,8 @@ type Options struct {
 	Base        string
 	Variables   []api.Variable
 	KubeVersion string
+	// ObjectsOnly skips work that only the report needs: finding which images come from the branch.
+	ObjectsOnly bool
 }
 
 // Result is a rendered folder. If its report has problems, it has no objects.
@@ -107,19 +109,19 @@ func settingsOf(head *folder, o Options) (model.Settings, error) {
 
 // readHead also settles the baseline's namespace, which the files both imply and may depend on.
 func (r *Renderer) readHead(ctx context.Context, head *folder, s *model.Settings, o Options) (*model.Declared, model.Problems, error) {
-	declared, problems, err := r.read(ctx, head, s, o)
+	declared, problems, err := r.read(ctx, head, s, o, nil)
 	if declared == nil || s.BaselineNamespace != "" {
 		return declared, problems, err
 	}
 	s.BaselineNamespace = declared.BaselineNamespace(s.Application)
 	chart := head.has("Chart.yaml") || head.has("nezal/Chart.yaml")
 	if chart && s.BaselineNamespace != s.Application || head.has("kipper.yaml") && declared.Namespace == "" {
-		return r.read(ctx, head, s, o)
+		return r.read(ctx, head, s, o, nil)
 	}
 	return declared, problems, nil
 }
 
-func (r *Renderer) read(ctx context.Context, f *folder, s *model.Settings, o Options) (*model.Declared, model.Problems, error) {
+func (r *Renderer) read(ctx context.Context, f *folder, s *model.Settings, o Options, previous *model.Declared) (*model.Declared, model.Problems, error) {
 	return r.reader.Read(ctx, f.files, source.Sources{
 		Path:          f.path,
 		Application:   s.Application,
@@ -130,6 +132,7 @@ func (r *Renderer) read(ctx context.Context, f *folder, s *model.Settings, o Opt
 		PreviewValues: o.Spec.PreviewValues,
 		Capabilities:  source.Capabilities{KubeVersion: o.KubeVersion},
 		Seed:          []byte(seed),
+		Previous:      previous,
 		Chart: func(ctx context.Context, repository, name, version string) ([]byte, error) {
 			return r.charts.Chart(ctx, repository, name, version, registry.Logins{})
 		},

@@ -127,6 +127,14 @@ func TestAnImageWithUntouchedPathsIsNotUsed(t *testing.T) {
 	expect(t, []string{"api:1", "web:1"}, images(render(t, offline.Options{Dir: filepath.Join(root, "dev")})))
 }
 
+func TestAnImageChangedInTheManifestsComesFromTheBranch(t *testing.T) {
+	repo, root := checkout(t)
+	o := offline.Options{Dir: filepath.Join(root, "dev")}
+	expect(t, true, render(t, o).Report.StaleImages)
+	repo.Write(files{"base/web.yaml": deployment("web", "web:3")})
+	expect(t, false, render(t, o).Report.StaleImages)
+}
+
 func TestSharedModeComparesWithTheMergeBase(t *testing.T) {
 	repo, root := checkout(t)
 	copied := func(base string) []model.WorkloadID {

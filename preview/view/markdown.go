@@ -39,6 +39,12 @@ func RemovedMarkdown(application, reason string) string {
 	return text
 }
 
+// ClosedMarkdown replaces the comment of a closed pull request whose branch keeps its preview.
+func ClosedMarkdown(application string) string {
+	return "### Preview of " + code(application) + " is no longer reported here\n\n" +
+		"This pull request is closed. The preview belongs to its branch, and goes when that does.\n"
+}
+
 // ForkMarkdown tells a fork's pull request why it has no preview.
 func ForkMarkdown(application string) string {
 	return "### 🔒 No preview of " + code(application) + " for a fork\n\n" +
