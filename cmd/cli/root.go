@@ -60,9 +60,13 @@ from the current branch. -a and -e name others. Commands use your own Kubernetes
 	flags.StringVarP(&s.namespace, "namespace", "n", api.DefaultNamespace, "the controller's namespace")
 
 	addGroup(root, "With no cluster", newRenderCommand(s), newExplainCommand(s))
-	addGroup(root, "Running it")
-	addGroup(root, "Every day")
-	addGroup(root, "Without a repository")
+	addGroup(root, "Running it", newInstallCommand(s), newUninstallCommand(s), newRunCommand(s),
+		newConnectCommand(s), newDisconnectCommand(s), newSuspendCommand(s), newResumeCommand(s))
+	addGroup(root, "Every day",
+		newListCommand(s), newStatusCommand(s), newURLCommand(s), newLogsCommand(s),
+		newUpCommand(s), newSleepCommand(s), newDownCommand(s), newConsoleCommand(s),
+		newAppCommand(s), newFunctionCommand(s), newSecretCommand(s), newServiceCommand(s))
+	addGroup(root, "Without a repository", newApplyCommand(s), newExportCommand(s))
 
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "project" {

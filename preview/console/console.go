@@ -4,6 +4,7 @@
 package console
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -37,7 +38,7 @@ func New(o Options) (http.Handler, error) {
 	if o.PublicURL != "" {
 		public, err := url.Parse(o.PublicURL)
 		if err != nil || !isWebURL(o.PublicURL) || (public.Path != "" && public.Path != "/") {
-			return nil, fmt.Errorf("the public URL must be like https://offshoot.example.com, with no path")
+			return nil, errors.New("the public URL must be like https://offshoot.example.com, with no path")
 		}
 		if err := origins.AddTrustedOrigin(public.Scheme + "://" + public.Host); err != nil {
 			return nil, fmt.Errorf("the public URL: %w", err)

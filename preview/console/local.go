@@ -72,6 +72,7 @@ func (l *Local) Serve(ctx context.Context) error {
 	pages := newSite(l).handler(http.NewCrossOriginProtection())
 	server := &http.Server{
 		ReadHeaderTimeout: 10 * time.Second,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			// Another site's name can be made to resolve to loopback, but it stays in this header.
 			if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
@@ -88,6 +89,9 @@ func (l *Local) Serve(ctx context.Context) error {
 	return nil
 }
 
+// Close gives up the address. Serve does so itself when it returns.
+func (l *Local) Close() { _ = l.listener.Close() }
+
 // cookieName has the port in it, since browsers share cookies between a host's ports.
 func (l *Local) cookieName() string {
 	_, port, _ := net.SplitHostPort(l.listener.Addr().String())
@@ -102,13 +106,13 @@ func (l *Local) admit(r *http.Request) (*visitor, error) {
 	return &visitor{Client: l.client}, nil
 }
 
-func (l *Local) turnAway(s *site, w http.ResponseWriter, r *http.Request, cause error) {
+func (l *Local) turnAway(s *site, w http.ResponseWriter, _ *http.Request, cause error) {
 	if !errors.Is(cause, errSignedOut) {
-		s.showError(w, r, &refusal{http.StatusUnauthorized, "The cluster no longer accepts your credentials",
+		s.showError(w, &refusal{http.StatusUnauthorized, "The cluster no longer accepts your credentials",
 			"Sign in to the cluster again, then run offshoot console anew."})
 		return
 	}
-	s.showError(w, r, &refusal{http.StatusUnauthorized, "This console opens from its link",
+	s.showError(w, &refusal{http.StatusUnauthorized, "This console opens from its link",
 		"The link that offshoot console printed works once, in one browser. Run the command again for a new one."})
 }
 

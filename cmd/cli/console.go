@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"offshoot.dev/offshoot/preview/console"
+	"offshoot.dev/offshoot/preview/ops"
+)
+
+func newConsoleCommand(s *session) *cobra.Command {
+	var listen string
+	var noOpen bool
+	cmd := &cobra.Command{
+		Use:   "console",
+		Short: "Open the web console, with your own credentials",
+		Long: `Serves the web console on this machine until you press Ctrl-C, and opens it in your browser.
+
+It acts with your Kubernetes credentials, so it listens on loopback only, and the link that it
+prints lets in one browser, once. Inside a checkout it opens on the current branch's environment.`,
+		Example: `  offshoot console
+  offshoot console -a shop -e baseline
+  offshoot console --no-open --listen 127.0.0.1:8484`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := s.client()
+			if err != nil {
+				return err
+			}
+			local, err := console.Listen(listen, client)
+			if err != nil {
+				return err
+			}
+			defer local.Close()
+			path, err := s.consolePath(cmd.Context(), client)
+			if err != nil {
+				return err
+			}
+			// The browser gets a link of its own, so the printed one still works if it was the wrong browser.
+			s.result("%s", local.Link(path))
+			if !noOpen && console.OpenBrowser(local.Link(path)) {
+				s.progress("Opened the console in your browser. The link above also works, once. Ctrl-C stops it.")
+			} else {
+				s.progress("Open the link above; it works once. Ctrl-C stops the console.")
+			}
+			return local.Serve(cmd.Context())
+		},
+	}
+	s.targetFlags(cmd)
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:0", "the loopback address to serve on; port 0 picks a free one")
+	cmd.Flags().BoolVar(&noOpen, "no-open", false, "print the link without opening a browser")
+	return cmd
+}
+
+// consolePath chooses the first page. It fails here, rather than in the browser, if the cluster is of no use.
+func (s *session) consolePath(ctx context.Context, client *ops.Client) (string, error) {
+	selector := ops.Selector{Application: s.application, Environment: s.environment, Dir: ".", Certain: s.environment == ""}
+	if s.application != "" && s.environment == "" {
+		_, err := client.Application(ctx, s.application)
+		return console.Path(s.application, ""), err
+	}
+	target, err := client.Find(ctx, selector)
+	if err == nil {
+		return console.Path(target.Application.Name, target.Environment.ShortName()), nil
+	}
+	if s.environment == "" {
+		_, err = client.Applications(ctx)
+	}
+	return "/", err
+}

@@ -1,0 +1,106 @@
+package console
+
+import (
+	"strconv"
+	"strings"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/console/servicemap"
+	"offshoot.dev/offshoot/render/model"
+)
+
+const (
+	// widestShrunk is the widest map that is still legible when shrunk to the page. Wider ones scroll.
+	widestShrunk = 1640
+	// labelLength is how many characters fit in a node.
+	labelLength = 17
+)
+
+// drawing is the service map with its words and colours.
+type drawing struct {
+	*servicemap.Map
+	Boxes []box
+	// These say which keys the legend needs.
+	Mixed, Moved, Misses bool
+}
+
+// box is a node as drawn.
+type box struct {
+	*servicemap.Node
+	Label, Caption, Title string
+	Tone, Icon            string
+	// Path is its workload's page, if that runs here.
+	Path string
+}
+
+// Fits reports whether the map may shrink to the page's width.
+func (d *drawing) Fits() bool { return d.Width <= widestShrunk }
+
+func drawMap(e *environment) *drawing {
+	d := &drawing{Map: servicemap.Of(e.Report)}
+	running := map[model.WorkloadID]*workload{}
+	for _, w := range e.Workloads {
+		running[w.ID] = w
+	}
+	for _, n := range d.Nodes {
+		d.Boxes = append(d.Boxes, boxOf(n, running))
+		d.Mixed = d.Mixed || n.Shared
+	}
+	for _, edge := range d.Edges {
+		d.Moved, d.Misses = d.Moved || edge.Moved, d.Misses || edge.Misses()
+	}
+	return d
+}
+
+func boxOf(n *servicemap.Node, running map[model.WorkloadID]*workload) box {
+	b := box{Node: n, Label: abbreviate(n.Name, labelLength), Tone: "idle", Icon: "box"}
+	var caption, title []string
+	switch w := leastHealthy(n.Workloads, running); {
+	case n.Shared:
+		caption, title = []string{"Baseline"}, []string{"runs in the baseline"}
+	case w != nil:
+		b.Tone, b.Path = tone(w.Health.State), w.Path
+		caption, title = []string{string(w.Health.State)}, []string{string(w.Health.State), w.Health.Reason}
+	default:
+		caption = []string{"No pods"}
+	}
+	if n.Service == nil {
+		b.Icon = "job"
+		caption = append(caption, n.Workloads[0].Kind())
+	} else {
+		if ports := n.Service.Ports; len(ports) > 0 {
+			caption = append(caption, ":"+strconv.Itoa(int(ports[0])))
+		}
+		title = append(title, "reached as "+n.Service.Host)
+	}
+	if n.Public {
+		b.Icon, title = "globe", append(title, "has a public address")
+	}
+	b.Caption = strings.Join(caption, " · ")
+	b.Title = n.Name
+	for _, part := range title {
+		if part != "" {
+			b.Title += " · " + part
+		}
+	}
+	return b
+}
+
+func leastHealthy(ids []model.WorkloadID, running map[model.WorkloadID]*workload) (worst *workload) {
+	for _, id := range ids {
+		if w := running[id]; w != nil && (worst == nil || worst.Health.State == api.StateReady || w.Health.State == api.StateFailed) {
+			worst = w
+		}
+	}
+	return worst
+}
+
+// abbreviate keeps both ends, since a chart's names share their start.
+func abbreviate(text string, most int) string {
+	letters := []rune(text)
+	if len(letters) <= most {
+		return text
+	}
+	head := (most - 1) / 2
+	return string(letters[:head]) + "…" + string(letters[len(letters)-(most-1-head):])
+}

@@ -1,0 +1,150 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/ops"
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+// environment is what an environment's page and those of its workloads have in common.
+type environment struct {
+	environmentRow
+	// Report is empty before the first.
+	Report    *report.Report
+	Workloads []*workload
+	IsPreview bool
+	CanChange bool
+
+	target *ops.Target
+}
+
+// workload joins what the report says about a workload with its health.
+type workload struct {
+	*report.Workload
+	Health api.WorkloadStatus
+	Path   string
+	Image  report.Image
+	// Findings counts the variables that do not mean what was meant.
+	Findings int
+}
+
+// Obstacles gives each reason why one of its containers cannot start.
+func (w *workload) Obstacles() (reasons []string) {
+	for _, c := range w.Containers {
+		reasons = append(reasons, c.WillNotStart...)
+	}
+	return reasons
+}
+
+func readEnvironment(ctx context.Context, r request, p *page) (*environment, error) {
+	t, err := r.target(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.about(t.Environment)
+	stored, err := r.Report(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	e := &environment{
+		environmentRow: rowOf(t.Environment), Report: cmp.Or(stored, &report.Report{}),
+		IsPreview: t.Application.IsPreview(t.Environment), target: t,
+	}
+	e.joinWorkloads()
+	return e, nil
+}
+
+func (e *environment) joinWorkloads() {
+	health, images := map[model.WorkloadID]api.WorkloadStatus{}, map[model.WorkloadID]report.Image{}
+	for _, status := range e.Status.Workloads {
+		health[status.ID] = status
+	}
+	for _, image := range e.Report.Images {
+		images[image.Workload] = image
+	}
+	for i := range e.Report.Workloads {
+		id := e.Report.Workloads[i].ID
+		w := &workload{
+			Workload: &e.Report.Workloads[i], Health: health[id], Image: images[id],
+			Path: e.Path() + "/" + url.PathEscape(id.Kind()) + "/" + url.PathEscape(id.Name()),
+		}
+		w.Health.State = cmp.Or(w.Health.State, e.stateOfUnreported())
+		for _, c := range w.Containers {
+			for i := range c.Variables {
+				if needsAttention(&c.Variables[i]) {
+					w.Findings++
+				}
+			}
+		}
+		e.Workloads = append(e.Workloads, w)
+	}
+	slices.SortFunc(e.Workloads, func(x, y *workload) int { return cmp.Compare(x.ID, y.ID) })
+}
+
+// stateOfUnreported is for a workload that the status leaves out, since it has no pods or none yet.
+func (e *environment) stateOfUnreported() api.State {
+	if e.State == api.StateReady || e.State == api.StateFailed {
+		return api.StateWaiting
+	}
+	return e.State
+}
+
+// Pending names the workloads that a restart would bring up to date.
+func (e *environment) Pending() string {
+	const most = 6
+	var names []string
+	for _, id := range e.RestartToApply() {
+		names = append(names, id.Name())
+	}
+	if len(names) > most+1 {
+		names = append(names[:most], plural(len(names)-most, "other"))
+	}
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+	return strings.Join(names, "")
+}
+
+// Resting reports whether a request or a push would start it.
+func (e *environment) Resting() bool { return e.State == api.StateAsleep || e.State == api.StateDown }
+
+// environmentBody is the body of an environment's page.
+type environmentBody struct {
+	*environment
+	Map *drawing
+	// Notes has the warnings first.
+	Notes []model.Note
+	// Shared counts the objects that the baseline provides.
+	Shared int
+}
+
+func environmentPage(ctx context.Context, r request, p *page) error {
+	e, err := readEnvironment(ctx, r, p)
+	if err != nil {
+		return err
+	}
+	// A preview that is down has no namespace to hold rights in, and can still be brought up.
+	if e.CanChange, err = r.Allowed(ctx, ops.Deployer, nil); err != nil {
+		return err
+	}
+	body := environmentBody{environment: e, Map: drawMap(e), Notes: e.Report.Notes}
+	slices.SortStableFunc(body.Notes, func(x, y model.Note) int { return trueFirst(x.Warning, y.Warning) })
+	slices.SortStableFunc(e.Workloads, func(x, y *workload) int {
+		return trueFirst(x.Health.State == api.StateFailed, y.Health.State == api.StateFailed)
+	})
+	for _, o := range e.Report.Objects {
+		if o.Shared {
+			body.Shared++
+		}
+	}
+	p.CanChange = e.CanChange
+	p.fill("environment", e.Label()+" · "+e.Application(), body)
+	return nil
+}

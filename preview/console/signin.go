@@ -1,0 +1,147 @@
+package console
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"offshoot.dev/offshoot/preview/ops"
+)
+
+const (
+	sessionLife = 12 * time.Hour
+	// A browser drops a cookie past 4096 bytes, and a token with many groups is longer.
+	cookieSize  = 3800
+	mostCookies = 4
+)
+
+// tokenDoor keeps a visitor's token in their browser, so any replica can serve them and none stores it.
+type tokenDoor struct {
+	server *ops.Server
+	// secureHost is the public host, if that is served by https.
+	secureHost string
+}
+
+// cookie returns one of the cookies that hold the token, with no value.
+func (d *tokenDoor) cookie(r *http.Request, part int) *http.Cookie {
+	c := &http.Cookie{Name: "offshoot-token-" + strconv.Itoa(part), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	if r.TLS != nil || r.Host == d.secureHost || strings.HasPrefix(r.Header.Get("X-Forwarded-Proto"), "https") {
+		// The prefix keeps a preview on a neighbouring host from setting this cookie.
+		c.Name, c.Secure = "__Host-"+c.Name, true
+	}
+	return c
+}
+
+// remember with no token forgets.
+func (d *tokenDoor) remember(w http.ResponseWriter, r *http.Request, token string) {
+	rest := base64.RawURLEncoding.EncodeToString([]byte(token))
+	for part := range mostCookies {
+		c, size := d.cookie(r, part), min(len(rest), cookieSize)
+		c.Value, c.MaxAge, rest = rest[:size], int(sessionLife.Seconds()), rest[size:]
+		if size == 0 {
+			c.MaxAge = -1
+		}
+		http.SetCookie(w, c)
+	}
+}
+
+func (d *tokenDoor) admit(r *http.Request) (*visitor, error) {
+	var encoded string
+	for part := range mostCookies {
+		if c, err := r.Cookie(d.cookie(r, part).Name); err == nil {
+			encoded += c.Value
+		}
+	}
+	token, err := base64.RawURLEncoding.DecodeString(encoded)
+	if err != nil {
+		return nil, errSignedOut
+	}
+	return d.visitor(string(token))
+}
+
+func (d *tokenDoor) visitor(token string) (*visitor, error) {
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errSignedOut
+	}
+	client, err := d.server.As(token)
+	key := sha256.Sum256([]byte(token))
+	return &visitor{client, string(key[:])}, err
+}
+
+func (d *tokenDoor) turnAway(_ *site, w http.ResponseWriter, r *http.Request, cause error) {
+	query := url.Values{}
+	if next := r.URL.RequestURI(); next != "/" {
+		query.Set("next", next)
+	}
+	if !errors.Is(cause, errSignedOut) {
+		query.Set("expired", "true")
+	}
+	http.Redirect(w, r, (&url.URL{Path: "/sign-in", RawQuery: query.Encode()}).String(), http.StatusSeeOther)
+}
+
+type signInForm struct{ Next, Problem string }
+
+func (d *tokenDoor) route(s *site, mux *http.ServeMux) {
+	showForm := func(w http.ResponseWriter, r *http.Request, status int, problem string) {
+		p := s.newPage()
+		p.status = status
+		p.fill("sign-in", "Sign in", signInForm{ownPath(r.FormValue("next")), problem})
+		s.show(w, p)
+	}
+	mux.HandleFunc("GET /sign-in", func(w http.ResponseWriter, r *http.Request) {
+		problem := ""
+		if r.FormValue("expired") != "" {
+			problem = "The cluster no longer accepts your token. Sign in with a new one."
+		}
+		showForm(w, r, http.StatusOK, problem)
+	})
+	mux.HandleFunc("POST /sign-in", func(w http.ResponseWriter, r *http.Request) {
+		// Terminals wrap a long token, and people copy it out of a header.
+		token := strings.Join(strings.Fields(strings.TrimPrefix(strings.TrimSpace(r.PostFormValue("token")), "Bearer ")), "")
+		if cause := d.check(r.Context(), token); cause != nil {
+			showForm(w, r, cause.Status, cause.Text)
+			return
+		}
+		d.remember(w, r, token)
+		http.Redirect(w, r, ownPath(r.FormValue("next")), http.StatusSeeOther)
+	})
+	mux.HandleFunc("POST /sign-out", func(w http.ResponseWriter, r *http.Request) {
+		d.remember(w, r, "")
+		http.Redirect(w, r, "/sign-in", http.StatusSeeOther)
+	})
+}
+
+func (d *tokenDoor) check(ctx context.Context, token string) *refusal {
+	if base64.RawURLEncoding.EncodedLen(len(token)) > mostCookies*cookieSize {
+		return &refusal{Status: http.StatusBadRequest, Text: "That is too long for a browser to keep. Paste the token alone, or use offshoot console."}
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	v, err := d.visitor(token)
+	if err == nil {
+		_, err = v.WhoAmI(ctx)
+	}
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errSignedOut), errors.Is(err, ops.ErrUnauthorized):
+		return &refusal{Status: http.StatusUnauthorized, Text: "The cluster does not accept that token. It may have expired."}
+	}
+	// A stranger is not told the cluster's address, which the error holds.
+	return &refusal{Status: http.StatusBadGateway, Text: "The cluster could not check the token. Try again in a moment."}
+}
+
+// ownPath keeps a redirect on this console.
+func ownPath(next string) string {
+	u, err := url.Parse(next)
+	if err != nil || !strings.HasPrefix(next, "/apps/") || strings.Contains(u.Path, "..") {
+		return "/"
+	}
+	return u.RequestURI()
+}

@@ -1,0 +1,189 @@
+// Dialogs, changes, secrets, filters and keys. Text reaches the page through textContent only.
+
+import { refresh } from "./live.js";
+
+const byId = (id) => document.getElementById(id);
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+// on listens on the document, since the elements come and go.
+function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handle(element, event);
+  });
+}
+
+function toast(text, tone = "good") {
+  const note = Object.assign(document.createElement("p"), { textContent: text, className: tone });
+  byId("toasts").append(note);
+  setTimeout(() => note.remove(), tone === "good" ? 4000 : 10_000);
+}
+
+async function post(url, fields) {
+  const response = await fetch(url, { method: "POST", body: new URLSearchParams(fields) }).catch(() => {
+    throw new Error("The console cannot be reached. Check your connection and try again.");
+  });
+  const answer = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
+  if (answer.error) throw new Error(answer.error);
+  return answer;
+}
+
+// Changes
+
+async function change(button, url, fields) {
+  button.disabled = true;
+  try {
+    const answer = await post(url, fields);
+    hideSecrets();
+    toast(answer.message);
+    for (const warning of answer.warnings ?? []) toast(warning, "warn");
+    refresh();
+  } finally {
+    button.disabled = false;
+  }
+}
+
+function showProblem(form, text) {
+  const problem = form.querySelector("[role=alert]");
+  problem.hidden = !text;
+  problem.lastElementChild.textContent = text;
+}
+
+// openDialog fills a dialog from the data attributes of the button that asked for it.
+function openDialog(dialog, data) {
+  const form = dialog.querySelector("form");
+  form.reset();
+  showProblem(form, "");
+  form.setAttribute("action", data.post);
+  for (const slot of all("[data-slot]", dialog)) slot.textContent = data[slot.dataset.slot] ?? "";
+  const { name, value } = form.elements;
+  name.value = data.name ?? "";
+  name.readOnly = Boolean(data.name);
+  if (value) value.value = data.value ?? "";
+  form.querySelector("[type=submit]").classList.toggle("danger", "danger" in data);
+  flagReferences();
+  dialog.showModal();
+  if (value && data.name) value.focus();
+}
+
+on("click", "[data-post]", (button) => {
+  const data = button.dataset;
+  const dialog = data.dialog ?? ("baseline" in byId("main").dataset ? "confirm" : "");
+  if (dialog) return openDialog(byId(dialog), data);
+  change(button, data.post, { name: data.name ?? "" }).catch((error) => toast(error.message, "bad"));
+});
+
+on("submit", "dialog form", (form, event) => {
+  event.preventDefault();
+  const button = form.querySelector("[type=submit]");
+  if (button.disabled) return;
+  change(button, form.getAttribute("action"), new FormData(form)).then(
+    () => form.closest("dialog").close(),
+    (error) => showProblem(form, error.message),
+  );
+});
+
+on("click", "[data-close]", (button) => button.closest("dialog").close());
+document.addEventListener("close", (event) => event.target.open || event.target.querySelector("form").reset(), true);
+
+// Kubernetes' $(NAME) is plain text in a value set here, which is rarely what was meant.
+function flagReferences() {
+  const flag = byId("reference-flag");
+  if (!flag) return;
+  const name = byId("variable-value").value.match(/\$\(([A-Za-z_][A-Za-z0-9_]*)\)/)?.[1];
+  flag.hidden = !name;
+  flag.lastElementChild.textContent = name ? `$(${name}) will arrive as plain text. For the value of ${name}, write \${${name}}.` : "";
+}
+on("input", "#variable-value", flagReferences);
+
+// Secrets
+
+const hideTimers = new WeakMap();
+
+function showSecret(row, value) {
+  clearTimeout(hideTimers.get(row));
+  row.querySelector("pre").textContent = value;
+  row.querySelector("[data-reveal] span").textContent = value ? "Hide" : "Reveal";
+  if (value) hideTimers.set(row, setTimeout(() => showSecret(row, ""), 60_000));
+}
+
+function hideSecrets() {
+  for (const row of all(".secret")) showSecret(row, "");
+}
+
+on("click", "[data-reveal]", (button) => {
+  const row = button.closest(".secret");
+  if (row.querySelector("pre").textContent) return showSecret(row, "");
+  post(button.dataset.reveal, { name: button.dataset.name }).then(
+    (answer) => showSecret(row, answer.value || "(empty)"),
+    (error) => toast(error.message, "bad"),
+  );
+});
+addEventListener("pagehide", hideSecrets);
+
+// Filters keep their state in the address, so that it survives a reload and can be shared.
+
+function filterVariables() {
+  const form = byId("variable-filters");
+  if (!form) return;
+  const fields = new FormData(form);
+  const [query, layer] = [fields.get("q").trim().toLowerCase(), fields.get("layer")];
+  for (const row of all(".variable")) {
+    const inLayer = !layer || row.dataset.layer === layer || (layer === "findings" && "findings" in row.dataset);
+    row.hidden = !inLayer || !all(".name, .value > pre, .resolved, .source code", row).some((part) => part.textContent.toLowerCase().includes(query));
+  }
+  for (const container of all(".container")) container.hidden = Boolean(query || layer) && !container.querySelector(".variable:not([hidden])");
+  byId("no-match").hidden = Boolean(document.querySelector(".container:not([hidden])"));
+}
+
+on("input", "form[role=search]", (form) => {
+  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value)).toString();
+  history.replaceState(null, "", location.pathname + (query && "?" + query));
+  if (form.id === "variable-filters") filterVariables();
+  else refresh();
+});
+on("submit", "form[role=search]", (_, event) => event.preventDefault());
+document.addEventListener("refreshed", filterVariables);
+filterVariables();
+
+// The service map
+
+function light(node) {
+  for (const lit of all(".map .lit")) lit.classList.remove("lit");
+  if (!node) return;
+  node.classList.add("lit");
+  for (const edge of all(`.edge[data-ends~="${node.id}"]`)) {
+    for (const part of [edge, ...edge.dataset.ends.split(" ").map(byId)]) part.classList.add("lit");
+  }
+}
+for (const type of ["pointerover", "focusin"]) on(type, ".node", light);
+for (const type of ["pointerout", "focusout"]) on(type, ".node", () => light(null));
+
+// Everywhere
+
+on("click", "[data-copy]", (button) => {
+  const code = button.previousElementSibling;
+  // The clipboard is missing on plain HTTP.
+  if (navigator.clipboard) navigator.clipboard.writeText(code.textContent).then(() => toast("Copied."));
+  else getSelection().selectAllChildren(code);
+});
+
+on("click", "#theme", () => {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const next = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  root.dataset.theme = next === system ? "" : next;
+  localStorage.setItem("theme", root.dataset.theme);
+});
+
+document.addEventListener("keydown", (event) => {
+  const search = document.querySelector("input[type=search]");
+  if (event.key === "/" && search && !event.target.closest("input[type=search], dialog")) {
+    event.preventDefault();
+    search.focus();
+  } else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    event.target.closest("dialog form")?.requestSubmit();
+  }
+});
+
+document.querySelector(".siblings [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });

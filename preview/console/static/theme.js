@@ -1,0 +1,2 @@
+// This runs before the first paint, so that a chosen theme never flashes the other.
+document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
