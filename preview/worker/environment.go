@@ -51,6 +51,8 @@ type environmentState struct {
 	attempt *attempt
 	// rollingOut holds from a commit's first apply until all its waves are through.
 	rollingOut bool
+	// released says that our finalizer is off, which the watch may not show yet.
+	released bool
 }
 
 func (w *worker) setUpEnvironments(mgr manager.Manager) error {

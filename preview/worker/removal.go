@@ -14,6 +14,9 @@ import (
 // remove lets a deleted Environment go. A preview takes its objects and data with it. A baseline
 // keeps running unless its application is purged, and its record stays for when it is connected again.
 func (p *pass) remove(ctx context.Context) (*outcome, error) {
+	if p.state.released {
+		return nil, nil
+	}
 	p.state.rest()
 	isPreview := p.env.ShortName() != model.Baseline && p.env.Spec.Manifest == "" && p.env.Spec.Branch != ""
 	if p.app != nil {
@@ -26,7 +29,9 @@ func (p *pass) remove(ctx context.Context) (*outcome, error) {
 	} else if err := p.state.report.Delete(ctx, p.client); err != nil {
 		return nil, err
 	}
-	return nil, p.setFinalizer(ctx, p.env, false)
+	err := p.setFinalizer(ctx, p.env, false)
+	p.state.released = err == nil
+	return nil, err
 }
 
 // down removes a preview's objects and data, and leaves its Environment.
