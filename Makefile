@@ -18,7 +18,7 @@ test: controlplane ## Run the tests, on a local control plane
 
 e2e: ## Run the tests that need real pods, on the cluster in KUBECONFIG
 	$(if $(KUBECONFIG),,$(error these tests change a cluster, so name one that you can spare: make e2e KUBECONFIG=FILE))
-	KUBECONFIG='$(abspath $(KUBECONFIG))' go test -tags e2e -p 1 -count 1 -p 1 -timeout 40m ./fixtures/e2e/...
+	KUBECONFIG='$(abspath $(KUBECONFIG))' go test -tags e2e -count 1 -p 1 -timeout 40m ./fixtures/e2e/...
 
 demo: ## Preview a sample shop on a local control plane
 	go run ./fixtures/demo
