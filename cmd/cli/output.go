@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"offshoot.dev/offshoot/preview/view"
+	"offshoot.dev/offshoot/render/model"
 )
 
 // outputFlag adds -o, which takes text, json, yaml and any further formats. It sets s.output.
@@ -91,4 +93,28 @@ func (c choice[T]) Set(text string) error {
 	}
 	*c.value = T(text)
 	return nil
+}
+
+// printTable prints value for -o, or else the rows. If they are a heading alone, it says none on stderr.
+func (s *session) printTable(value any, rows [][]string, none string) error {
+	return s.printData(value, func() error {
+		if len(rows) == 1 {
+			s.progress("%s", none)
+			return nil
+		}
+		return s.table(rows)
+	})
+}
+
+// withProblems puts a heading above the errors of a file, so that each line starts with its file.
+func withProblems(heading string, err error) error {
+	problems, ok := errors.AsType[model.Problems](err)
+	if !ok {
+		return err
+	}
+	lines := []string{heading + ":"}
+	for _, problem := range problems {
+		lines = append(lines, view.Clean(problem.String()))
+	}
+	return errors.New(strings.Join(lines, "\n"))
 }

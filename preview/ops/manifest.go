@@ -65,7 +65,7 @@ func (c *Client) Apply(ctx context.Context, m Manifest) (*Target, *Applied, erro
 	}
 	applied := &Applied{Application: project, Environment: t.Environment.ShortName()}
 	change := func(e *api.Environment) error {
-		old, _ := t.read(kipper.FileName, []byte(e.Spec.Manifest))
+		old := t.running(e)
 		applied.Changes, applied.Lost = changesBetween(old, declared), lostBy(declared, old, e)
 		if len(applied.Lost) > 0 && !m.Force {
 			return errorf(ErrRefused, "nothing was changed, since %s lacks what was set by hand in %s:\n  %s\n"+
@@ -123,6 +123,16 @@ func (c *Client) ensureApplication(ctx context.Context, t *Target) error {
 
 func (t *Target) read(file string, data []byte) (*model.Declared, model.Problems) {
 	return kipper.Read(file, data, kipper.Inputs{Namespace: t.namespace()})
+}
+
+// running returns what an environment's manifest declares, with what was set by hand if a manifest can hold that.
+func (t *Target) running(e *api.Environment) *model.Declared {
+	data, err := Export(&Target{t.Application, e})
+	if err != nil {
+		data = []byte(e.Spec.Manifest)
+	}
+	declared, _ := t.read(kipper.FileName, data)
+	return declared
 }
 
 // check renders a manifest as the controller will.

@@ -21,6 +21,8 @@ import (
 type Secrets struct {
 	vault vault
 	owner string
+	// before, which may be nil, notes how things stand just ahead of a change.
+	before func(ctx context.Context) error
 	// after tells what became of a change to some keys, and restarts if asked to.
 	after func(ctx context.Context, keys []string, changed, restart bool) (*Outcome, error)
 }
@@ -35,6 +37,18 @@ type SecretKey struct {
 // WorkloadSecrets returns a workload's secrets. It sends no request.
 func (c *Client) WorkloadSecrets(t *Target, id model.WorkloadID) *Secrets {
 	key := client.ObjectKey{Namespace: t.namespace(), Name: t.settings().SecretsName(id)}
+	before := func(ctx context.Context) error {
+		fresh, err := c.load(ctx, t.Application, t.Environment.ShortName())
+		if err != nil {
+			return err
+		}
+		// Removal may have looked for the environment's Secrets already, and would leave this one behind.
+		if !fresh.Exists() || fresh.Environment.DeletionTimestamp != nil || fresh.Environment.Spec.Standing == api.Down {
+			return errorf(ErrRefused, `%s is down or being removed, so it keeps no secrets; run "offshoot up" first`, t)
+		}
+		t.Environment = fresh.Environment
+		return nil
+	}
 	after := func(ctx context.Context, keys []string, changed, restart bool) (*Outcome, error) {
 		// The restart must not overtake the new values on their way to the controller.
 		answered := !changed || c.reportMoved(ctx, t)
@@ -46,7 +60,7 @@ func (c *Client) WorkloadSecrets(t *Target, id model.WorkloadID) *Secrets {
 		}
 		return outcome, err
 	}
-	return &Secrets{vault{client: c, key: key, labels: t.labels()}, id.Name() + " in " + t.String(), after}
+	return &Secrets{vault{client: c, key: key, labels: t.labels()}, id.Name() + " in " + t.String(), before, after}
 }
 
 // reportMoved waits briefly for a newer report, which is the only sign that the controller has seen a Secret change.
@@ -151,6 +165,11 @@ func (s *Secrets) Rollback(ctx context.Context, key string, restart bool) (*Outc
 
 // change gives each key the value that next returns. nil deletes it.
 func (s *Secrets) change(ctx context.Context, keys []string, restart bool, next func(c contents, key string) ([]byte, error)) (*Outcome, error) {
+	if s.before != nil {
+		if err := s.before(ctx); err != nil {
+			return nil, err
+		}
+	}
 	changed, err := s.vault.change(ctx, func(c contents) (values map[string][]byte, err error) {
 		values = map[string][]byte{}
 		for _, key := range keys {

@@ -170,7 +170,7 @@ func (j *judge) present(e *api.Environment) verdict {
 		return verdict{end: errDone}
 	case wanted != api.StateReady:
 		return verdict{text: text}
-	case apimeta.IsStatusConditionTrue(e.Status.Conditions, meta.StalledCondition):
+	case IsStalled(e):
 		return failed("%s %s", j.target, text)
 	case state == api.StateAsleep || state == api.StateDown:
 		return failed(`%s is %s; a push or "offshoot up" brings it back`, j.target, strings.ToLower(string(state)))
@@ -189,6 +189,11 @@ func StateOf(e *api.Environment) api.State {
 		return api.StateProgressing
 	}
 	return e.Status.State
+}
+
+// IsStalled reports whether the environment has failed in a way that no retry will cure.
+func IsStalled(e *api.Environment) bool {
+	return e.Observed() && apimeta.IsStatusConditionTrue(e.Status.Conditions, meta.StalledCondition)
 }
 
 // Summary gives the state and its reason.

@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"offshoot.dev/offshoot/gitsource"
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/ops"
+	"offshoot.dev/offshoot/preview/view"
+)
+
+type connectOptions struct {
+	waiting
+	name, secret, shard  string
+	tokenStdin, force    bool
+	interval, sleepAfter time.Duration
+	spec                 api.ApplicationSpec
+}
+
+func newConnectCommand(s *session) *cobra.Command {
+	var o connectOptions
+	cmd := &cobra.Command{
+		Use:   "connect URL",
+		Short: "Give the branches of a repository previews",
+		Long: `Connect makes an application of a repository: an HTTP(S) or SSH URL, or a local path.
+From then on each branch gets a preview, which follows its pushes and goes when it does.
+The command follows the first sync and prints the URLs. It needs the admin role.
+
+With the name of an existing application it changes the settings that you give, and keeps the
+rest. A list flag replaces the whole list, and an empty value clears a setting.`,
+		Example: `  offshoot connect https://git.example.com/acme/shop.git --path deploy
+  offshoot connect https://git.example.com/acme/shop.git --token-stdin --forge gitea --previews pull-requests < token.txt
+  offshoot connect . --baseline --mode shared`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return s.connect(cmd, args[0], &o) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.name, "name", "", "the application's name (default the repository's)")
+	flags.BoolVar(&o.force, "force", false, "connect a repository and path a second time, or move a name to another repository")
+	flags.StringVar(&o.shard, "shard", "", "the shard whose controller serves the application")
+	flags.StringVar(&o.secret, "secret", "", "a Secret in the controller's namespace with git and forge credentials, and webhookSecret")
+	flags.BoolVar(&o.tokenStdin, "token-stdin", false, "read a token from stdin, and make that Secret from it")
+	flags.BoolVar(&o.spec.Insecure, "insecure", false, "let credentials travel over plain HTTP")
+	choiceFlag(cmd, &o.spec.Forge, "forge", "", "the kind of forge, unless it is github.com, gitlab.com or codeberg.org", "github", "gitlab", "gitea")
+	flags.StringVar(&o.spec.ForgeURL, "forge-url", "", "the forge's address, if it does not follow from the repository's")
+	flags.DurationVar(&o.interval, "interval", 15*time.Second, "how often the repository is listed")
+	choiceFlag(cmd, &o.spec.Previews, "previews", "", "what gets a preview (default branches)", "branches", "pull-requests", "manual")
+	flags.StringSliceVar(&o.spec.Branches, "branch", nil, "a glob that a branch must match")
+	flags.StringSliceVar(&o.spec.ExcludeBranches, "exclude-branch", nil, "a glob for branches that get no preview")
+	flags.StringSliceVar(&o.spec.Labels, "label", nil, "a label that a pull request must have")
+	flags.BoolVar(&o.spec.SkipDrafts, "skip-drafts", false, "give draft pull requests no preview")
+	flags.StringSliceVar(&o.spec.OnlyPaths, "only-paths", nil, "give a branch a preview only once it changes something under one of these")
+	flags.Int32Var(&o.spec.MaxPreviews, "max-previews", 25, "how many previews are awake at once; more wait")
+	flags.DurationVar(&o.sleepAfter, "sleep-after", 168*time.Hour, `how long a preview stays awake with no push or "offshoot up"; 0 means for ever`)
+	flags.BoolVar(&o.spec.Baseline, "baseline", false, "also deploy the default branch, as declared")
+	choiceFlag(cmd, &o.spec.PodSecurity, "pod-security", "", "the level that the namespaces enforce (default baseline)", "privileged", "baseline", "restricted")
+	choiceFlag(cmd, &o.spec.Restart, "restart", "", "when a pushed change of variables replaces pods (default on-push)", "on-push", "on-request")
+	renderingFlags(cmd, &o.spec)
+	o.flags(cmd, true, "the first sync is over")
+	s.outputFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("secret", "token-stdin")
+	return cmd
+}
+
+// writeGiven copies the settings whose flags were given.
+func (o *connectOptions) writeGiven(given func(flag string) bool, to *api.ApplicationSpec) {
+	from := o.spec
+	from.Interval, from.SleepAfter = &metav1.Duration{Duration: o.interval}, &metav1.Duration{Duration: o.sleepAfter}
+	if o.secret != "" {
+		from.SecretRef = &meta.LocalObjectReference{Name: o.secret}
+	}
+	copyIf(given("path"), &to.Path, from.Path)
+	copyIf(given("secret"), &to.SecretRef, from.SecretRef)
+	copyIf(given("insecure"), &to.Insecure, from.Insecure)
+	copyIf(given("forge"), &to.Forge, from.Forge)
+	copyIf(given("forge-url"), &to.ForgeURL, from.ForgeURL)
+	copyIf(given("interval"), &to.Interval, from.Interval)
+	copyIf(given("mode"), &to.Mode, from.Mode)
+	copyIf(given("previews"), &to.Previews, from.Previews)
+	copyIf(given("branch"), &to.Branches, from.Branches)
+	copyIf(given("exclude-branch"), &to.ExcludeBranches, from.ExcludeBranches)
+	copyIf(given("label"), &to.Labels, from.Labels)
+	copyIf(given("skip-drafts"), &to.SkipDrafts, from.SkipDrafts)
+	copyIf(given("only-paths"), &to.OnlyPaths, from.OnlyPaths)
+	copyIf(given("max-previews"), &to.MaxPreviews, from.MaxPreviews)
+	copyIf(given("sleep-after"), &to.SleepAfter, from.SleepAfter)
+	copyIf(given("baseline"), &to.Baseline, from.Baseline)
+	copyIf(given("baseline-namespace"), &to.BaselineNamespace, from.BaselineNamespace)
+	copyIf(given("pod-security"), &to.PodSecurity, from.PodSecurity)
+	copyIf(given("registry-secret"), &to.RegistrySecret, from.RegistrySecret)
+	copyIf(given("domain"), &to.Domain, from.Domain)
+	copyIf(given("tls-secret"), &to.TLSSecret, from.TLSSecret)
+	copyIf(given("ingress-class"), &to.IngressClass, from.IngressClass)
+	copyIf(given("ingress-annotation"), &to.IngressAnnotations, from.IngressAnnotations)
+	copyIf(given("values"), &to.Values, from.Values)
+	copyIf(given("preview-values"), &to.PreviewValues, from.PreviewValues)
+	copyIf(given("copy-secret"), &to.CopySecrets, from.CopySecrets)
+	copyIf(given("copy-configmap"), &to.CopyConfigMaps, from.CopyConfigMaps)
+	copyIf(given("restart"), &to.Restart, from.Restart)
+}
+
+func copyIf[T any](given bool, to *T, value T) {
+	if given {
+		*to = value
+	}
+}
+
+// repositoryURL makes a local path absolute, since the controller runs in another folder.
+func repositoryURL(text string) (gitsource.URL, error) {
+	if text != "" && !strings.Contains(text, ":") {
+		if _, err := os.Stat(text); err != nil && !filepath.IsAbs(text) {
+			return gitsource.URL{}, errors.New("the repository is neither a folder here nor a URL; write https://HOST/OWNER/NAME or git@HOST:OWNER/NAME")
+		}
+		absolute, err := filepath.Abs(text)
+		if err != nil {
+			return gitsource.URL{}, err
+		}
+		text = absolute
+	}
+	return gitsource.ParseURL(text)
+}
+
+func (s *session) connection(cmd *cobra.Command, repository string, o *connectOptions) (to ops.Connection, err error) {
+	given := cmd.Flags().Changed
+	to = ops.Connection{Name: o.name, Force: o.force, Settings: func(spec *api.ApplicationSpec) { o.writeGiven(given, spec) }}
+	copyIf(given("shard"), &to.Shard, &o.shard)
+	if to.URL, err = repositoryURL(repository); err != nil {
+		return to, usageError{err}
+	}
+	if o.spec.MaxPreviews < 1 {
+		return to, usagef("--max-previews must be at least 1; for none but those you ask for, use --previews manual")
+	}
+	if o.tokenStdin {
+		to.Token, err = s.readSecret(cmd.Context(), "the token")
+		to.Token = strings.TrimSpace(to.Token)
+	}
+	return to, err
+}
+
+func (s *session) connect(cmd *cobra.Command, repository string, o *connectOptions) error {
+	to, err := s.connection(cmd, repository, o)
+	if err != nil {
+		return err
+	}
+	client, err := s.client()
+	if err != nil {
+		return err
+	}
+	application, created, err := client.Connect(cmd.Context(), to)
+	if err != nil {
+		return err
+	}
+	verb := "Updated"
+	copyIf(created, &verb, "Connected")
+	s.progress("✔ %s %s: %s", verb, application.Name, view.Clean(strings.TrimSpace(application.Spec.URL+" "+application.Spec.Path)))
+	if o.tokenStdin {
+		s.progress("  Webhooks go to /hooks/%s. To read the secret that must sign them:\n"+
+			"  kubectl -n %s get secret %s -o go-template='{{.data.%s | base64decode}}'",
+			application.Name, application.Namespace, ops.GitSecret(application.Name), api.WebhookSecretKey)
+	}
+	if !o.wait {
+		return nil
+	}
+	return s.followSync(cmd.Context(), client, application, o.waiting)
+}
+
+// followSync fails for the baseline, but not for a preview: a broken branch is no fault of the connection.
+func (s *session) followSync(ctx context.Context, client *ops.Client, a *api.Application, w waiting) error {
+	ctx, cancel := w.bound(ctx)
+	defer cancel()
+	environments, err := client.FollowSync(ctx, a, s.step)
+	if err != nil {
+		return err
+	}
+	rows := rowsOf([]api.Application{*a}, environments)
+	if err := s.printRows(rows); err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if row.State == api.StateFailed || row.State == api.StateWaiting {
+			s.warn(row.Environment + ": " + row.Message)
+		}
+	}
+	if len(rows) == 0 {
+		s.progress(`  No previews yet. Push a branch, or run "offshoot up BRANCH".`)
+	}
+	if slices.ContainsFunc(environments, func(e api.Environment) bool { return !a.IsPreview(&e) && ops.IsStalled(&e) }) {
+		return fmt.Errorf(`the baseline failed; "offshoot status -a %s -e baseline" says more`, a.Name)
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/spf13/cobra"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/ops"
+	"offshoot.dev/offshoot/render/model"
+)
+
+// environmentRow sums up an environment. Scripts rely on its keys.
+type environmentRow struct {
+	Application string    `json:"application"`
+	Environment string    `json:"environment"`
+	Branch      string    `json:"branch,omitempty"`
+	State       api.State `json:"state"`
+	Message     string    `json:"message,omitempty"`
+	// Commit is the one that runs, and PendingCommit a newer one that does not yet.
+	Commit         string             `json:"commit,omitempty"`
+	PendingCommit  string             `json:"pendingCommit,omitempty"`
+	Namespace      string             `json:"namespace,omitempty"`
+	URL            string             `json:"url,omitempty"`
+	PullRequests   []api.PullRequest  `json:"pullRequests,omitempty"`
+	RestartToApply []model.WorkloadID `json:"restartToApply,omitempty"`
+	Created        time.Time          `json:"created"`
+}
+
+func rowOf(a *api.Application, e *api.Environment) environmentRow {
+	row := environmentRow{
+		Application: e.Application(), Environment: e.ShortName(), Branch: e.Spec.Branch,
+		State: ops.StateOf(e), Commit: e.Status.Commit, Namespace: e.Status.Namespace, URL: e.Status.URL,
+		PullRequests: e.Spec.PullRequests, RestartToApply: e.RestartToApply(), Created: e.CreationTimestamp.UTC(),
+	}
+	copyIf(a.Spec.Suspend && row.State != api.StateRemoving, &row.State, api.StateSuspended)
+	copyIf(row.State == e.Status.State, &row.Message, e.Message())
+	copyIf(e.Spec.Commit != e.Status.Commit, &row.PendingCommit, e.Spec.Commit)
+	return row
+}
+
+func rowsOf(applications []api.Application, environments []api.Environment) []environmentRow {
+	byName := map[string]*api.Application{}
+	for i := range applications {
+		byName[applications[i].Name] = &applications[i]
+	}
+	rows := make([]environmentRow, len(environments))
+	for i := range environments {
+		rows[i] = rowOf(cmp.Or(byName[environments[i].Application()], &api.Application{}), &environments[i])
+	}
+	return rows
+}
+
+func (s *session) printRows(rows []environmentRow) error {
+	return s.printData(rows, func() error {
+		if len(rows) == 0 {
+			return nil
+		}
+		table := [][]string{{"APPLICATION", "ENVIRONMENT", "BRANCH", "STATE", "COMMIT", "AGE", "URL"}}
+		for _, row := range rows {
+			state := string(row.State)
+			copyIf(len(row.RestartToApply) > 0, &state, state+" (restart to apply)")
+			table = append(table, []string{
+				row.Application, row.Environment, cmp.Or(row.Branch, "-"), state,
+				cmp.Or(ops.Short(row.Commit), "-"), duration.HumanDuration(time.Since(row.Created)), row.URL,
+			})
+		}
+		return s.table(table)
+	})
+}
+
+func newListCommand(s *session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List environments",
+		Long: `List shows each environment's state, the commit that it runs, and its URL. An application that
+has no environment, or whose repository cannot be read, is named on stderr with the reason.`,
+		Example: `  offshoot list
+  offshoot list -a shop -o json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return s.list(cmd.Context()) },
+	}
+	s.applicationFlag(cmd)
+	cmd.Flags().Lookup("application").Usage = "one application; --project works too (default all)"
+	s.outputFlag(cmd)
+	return cmd
+}
+
+func (s *session) list(ctx context.Context) error {
+	client, err := s.client()
+	if err != nil {
+		return err
+	}
+	applications, err := s.listedApplications(ctx, client)
+	if err != nil {
+		return err
+	}
+	environments, err := client.Environments(ctx, s.application)
+	if err != nil {
+		return err
+	}
+	rows := rowsOf(applications, environments)
+	if err := s.printRows(rows); err != nil {
+		return err
+	}
+	if len(applications) == 0 {
+		s.progress(`No applications yet. Add one with "offshoot connect URL".`)
+	}
+	for i := range applications {
+		a := &applications[i]
+		if !s.warnOfApplication(a) && !slices.ContainsFunc(rows, func(row environmentRow) bool { return row.Application == a.Name }) {
+			s.progress("%s has no environments yet.", a.Name)
+		}
+	}
+	return nil
+}
+
+func (s *session) listedApplications(ctx context.Context, client *ops.Client) ([]api.Application, error) {
+	if s.application == "" {
+		return client.Applications(ctx)
+	}
+	a, err := client.Application(ctx, s.application)
+	if err != nil {
+		return nil, err
+	}
+	return []api.Application{*a}, nil
+}
+
+// warnOfApplication says if pushes are not getting through, which no environment's state shows.
+func (s *session) warnOfApplication(a *api.Application) bool {
+	troubled := apimeta.IsStatusConditionFalse(a.Status.Conditions, meta.ReadyCondition)
+	if troubled {
+		s.warn(a.Name + ": " + strings.TrimSpace(a.Message()))
+	}
+	return troubled
+}

@@ -1,0 +1,244 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/ops"
+	"offshoot.dev/offshoot/preview/view"
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+// readiness holds the flags with which CI waits for a commit.
+type readiness struct {
+	waiting
+	commit string
+}
+
+func (r *readiness) flags(cmd *cobra.Command) {
+	r.waiting.flags(cmd, false, "the environment exists and is ready, or fail with the reason")
+	cmd.Flags().StringVar(&r.commit, "commit", "", "with --wait, the commit that must be running; it may be abbreviated")
+}
+
+// whenReady finds the environment, after waiting for it if that was asked. If the wait fails, it returns the environment too.
+func (s *session) whenReady(ctx context.Context, cmd *cobra.Command, r readiness) (*ops.Client, *ops.Target, error) {
+	commit, given := strings.ToLower(r.commit), cmd.Flags().Changed("commit")
+	switch {
+	case given && !r.wait:
+		return nil, nil, usagef("--commit needs --wait")
+	// An unset variable in CI gives an empty value, which must not pass for any commit.
+	case given && (len(commit) < 4 || len(commit) > 40 || strings.Trim(commit, "0123456789abcdef") != ""):
+		return nil, nil, usagef(`--commit takes 4 to 40 hexadecimal digits, as from "git rev-parse HEAD"`)
+	case !r.wait:
+		return s.target(ctx)
+	}
+	client, err := s.client()
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := client.Locate(ctx, s.selector(false))
+	if err != nil {
+		return nil, nil, err
+	}
+	s.warnOfApplication(t.Application)
+	return client, t, s.await(ctx, client, t, r.waiting, ops.Wait{Commit: commit, Appear: true})
+}
+
+func newStatusCommand(s *session) *cobra.Command {
+	var r readiness
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show how an environment is doing, and why",
+		Long: `Status shows an environment's state, the commit that runs, each workload's health with its reason,
+which workloads need a restart to get saved changes, and every error of a commit that was not applied.
+
+With --wait it first waits until the environment is ready, and exits with 1 if it will not be.
+With --commit too, an older commit being ready does not count. In a detached checkout, add -e.`,
+		Example: `  offshoot status
+  offshoot status -e "$BRANCH" --wait --commit "$(git rev-parse HEAD)"`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			client, t, err := s.whenReady(ctx, cmd, r)
+			if t == nil || !t.Exists() || ctx.Err() != nil {
+				return err
+			}
+			if !r.wait {
+				s.warnOfApplication(t.Application)
+			}
+			return cmp.Or(err, s.printStatus(ctx, client, t, s.sameTarget(cmd, t)))
+		},
+	}
+	s.targetFlags(cmd)
+	s.outputFlag(cmd)
+	r.flags(cmd)
+	return cmd
+}
+
+// environmentStatus is the result of status. Scripts rely on its keys.
+type environmentStatus struct {
+	environmentRow
+	URLs        []report.URL         `json:"urls,omitempty"`
+	StaleImages bool                 `json:"staleImages,omitempty"`
+	Workloads   []api.WorkloadStatus `json:"workloads,omitempty"`
+	Conditions  []metav1.Condition   `json:"conditions,omitempty"`
+	Problems    model.Problems       `json:"problems,omitempty"`
+	History     []api.Applied        `json:"history,omitempty"`
+}
+
+// afterWait bounds the last request of a command whose wait may have ended in an outage.
+const afterWait = 10 * time.Second
+
+func (s *session) printStatus(ctx context.Context, client *ops.Client, t *ops.Target, sameTarget string) error {
+	ctx, cancel := context.WithTimeout(ctx, afterWait)
+	defer cancel()
+	r, err := client.Report(ctx, t)
+	if err != nil {
+		return err
+	}
+	r = cmp.Or(r, &report.Report{})
+	live := t.Environment.Status
+	status := environmentStatus{rowOf(t.Application, t.Environment), r.URLs, r.StaleImages, live.Workloads, live.Conditions, r.Problems, live.History}
+	return s.printData(status, func() error {
+		s.result("%s is %s", t, status.State)
+		err := errors.Join(s.table(status.facts()), s.printWorkloads(status.Workloads))
+		s.printAdvice(status, sameTarget)
+		return err
+	})
+}
+
+func (e environmentStatus) facts() (rows [][]string) {
+	add := func(name, value string) {
+		if value != "" {
+			rows = append(rows, []string{"  " + name, value})
+		}
+	}
+	if len(e.Problems) == 0 {
+		add("Why", e.Message)
+	}
+	add("Branch", e.Branch)
+	commit := ops.Short(e.Commit)
+	if len(e.History) > 0 && e.History[0].Commit == e.Commit {
+		commit += " " + e.History[0].Subject
+	}
+	add("Commit", commit)
+	add("Not applied", ops.Short(e.PendingCommit))
+	for _, pull := range e.PullRequests {
+		add("Pull request", fmt.Sprintf("#%d %s", pull.Number, pull.URL))
+	}
+	add("Namespace", e.Namespace)
+	add("URL", e.URL)
+	for _, url := range e.URLs {
+		if url.URL != e.URL {
+			add("URL", url.URL)
+		}
+	}
+	return rows
+}
+
+func (s *session) printWorkloads(workloads []api.WorkloadStatus) error {
+	if len(workloads) == 0 {
+		return nil
+	}
+	rows := [][]string{{"WORKLOAD", "STATE", "PODS", "NOTE"}}
+	for _, w := range workloads {
+		notes := []string{w.Reason}
+		if w.RestartToApply {
+			notes = append(notes, "restart to apply")
+		}
+		if c := apimeta.FindStatusCondition(w.Conditions, api.EnvResolved); c != nil && c.Status == metav1.ConditionFalse {
+			notes = append(notes, c.Message)
+		}
+		note := strings.TrimPrefix(strings.Join(notes, "; "), "; ")
+		rows = append(rows, []string{string(w.ID), string(w.State), fmt.Sprintf("%d/%d", w.Ready, w.Desired), note})
+	}
+	s.result("")
+	return s.table(rows)
+}
+
+func (s *session) printAdvice(status environmentStatus, sameTarget string) {
+	if status.StaleImages {
+		s.result("\nNo image of this preview comes from its branch, so it runs the same code as without it.")
+	}
+	if len(status.RestartToApply) > 0 {
+		s.result("\nSaved changes are waiting. Apply them now:")
+		for _, id := range status.RestartToApply {
+			s.result("  offshoot app restart %s%s", shellWord(typedName(id, model.KindApp)), sameTarget)
+		}
+	}
+	if len(status.Problems) > 0 {
+		s.result("\nThese errors keep it from being updated:")
+		for _, problem := range status.Problems {
+			s.result("%s", view.Clean(problem.String()))
+		}
+	}
+}
+
+func newURLCommand(s *session) *cobra.Command {
+	var (
+		r   readiness
+		all bool
+	)
+	cmd := &cobra.Command{
+		Use:   "url",
+		Short: "Print an environment's URL",
+		Long: `Url prints the address of the environment's main entry, and nothing else, on stdout.
+With --wait it first waits until the environment is ready, as "offshoot status --wait" does.`,
+		Example: `  curl "$(offshoot url)"
+  offshoot url -e "$BRANCH" --wait --commit "$(git rev-parse HEAD)"`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, t, err := s.whenReady(cmd.Context(), cmd, r)
+			if err != nil {
+				return err
+			}
+			return s.printURLs(cmd.Context(), client, t, all)
+		},
+	}
+	s.targetFlags(cmd)
+	s.outputFlag(cmd)
+	r.flags(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, "print every URL, the main entry first")
+	return cmd
+}
+
+func (s *session) printURLs(ctx context.Context, client *ops.Client, t *ops.Target, all bool) error {
+	result := struct {
+		URL  string       `json:"url"`
+		URLs []report.URL `json:"urls,omitempty"`
+	}{URL: t.Environment.Status.URL}
+	switch state := rowOf(t.Application, t.Environment).State; {
+	case result.URL == "" && state == api.StateReady:
+		return fmt.Errorf("%s has no URL, since it declares no route; add an Ingress, or set entry in nezal/environment.yaml", t)
+	case result.URL == "":
+		return fmt.Errorf("%s has no URL; it is %s", t, ops.Summary(t.Environment))
+	case state != api.StateReady:
+		s.warn(fmt.Sprintf("%s is %s", t, state))
+	}
+	if all {
+		r, err := client.Report(ctx, t)
+		if err != nil {
+			return err
+		}
+		result.URLs = cmp.Or(r, &report.Report{}).URLs
+	}
+	return s.printData(result, func() error {
+		s.result("%s", view.Clean(result.URL))
+		for _, url := range result.URLs {
+			if url.URL != result.URL {
+				s.result("%s", view.Clean(url.URL))
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/ops"
+)
+
+type upOptions struct {
+	waiting
+	set, unset []string
+}
+
+func newUpCommand(s *session) *cobra.Command {
+	var o upOptions
+	cmd := &cobra.Command{
+		Use:   "up [BRANCH]",
+		Short: "Create or wake a preview, and print its URL",
+		Long: `Up runs a branch as it was last pushed: it creates the preview or wakes it, applies saved changes,
+retries failed jobs, waits until it is ready, and prints its URL. A branch that no filter would
+choose gets a preview too.
+
+What --set sets survives pushes, until --unset. Values may use ${NAME} and templates such as {{ .PreviewURL }}.`,
+		Example: `  offshoot up
+  offshoot up feature/login --set LOG_LEVEL=debug --set api:NEW_CHECKOUT=true
+  offshoot up --unset api:NEW_CHECKOUT`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: firstArguments(1, s.completion(s.environmentNames)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := nameInPlaceOf("-e", &s.environment, args); err != nil {
+				return err
+			}
+			return s.up(cmd.Context(), o)
+		},
+	}
+	s.targetFlags(cmd)
+	s.outputFlag(cmd)
+	cmd.Flags().StringArrayVar(&o.set, "set", nil, "a variable, as `[SERVICE:]NAME=value`; with no service it is for every copy")
+	cmd.Flags().StringArrayVar(&o.unset, "unset", nil, "a variable that was set or hidden by hand, as `[SERVICE:]NAME`")
+	o.flags(cmd, true, "the preview is ready")
+	return cmd
+}
+
+// handVariable parses [SERVICE:]NAME.
+func handVariable(target string) api.Variable {
+	if workload, name, ok := strings.Cut(target, ":"); ok {
+		return api.Variable{Workload: workload, Name: name}
+	}
+	return api.Variable{Name: target}
+}
+
+func (s *session) up(ctx context.Context, o upOptions) error {
+	set, err := s.folderVariables(o.set)
+	if err != nil {
+		return err
+	}
+	var unset []api.Variable
+	for _, target := range o.unset {
+		if strings.Contains(target, "=") {
+			return usagef("--unset takes [SERVICE:]NAME, with no value")
+		}
+		unset = append(unset, handVariable(target))
+	}
+	client, err := s.client()
+	if err != nil {
+		return err
+	}
+	t, err := client.Locate(ctx, s.selector(true))
+	if err != nil {
+		return err
+	}
+	s.warnOfApplication(t.Application)
+	// Parsing --set has shown its warnings already.
+	if _, err := client.Up(ctx, t, set, unset); err != nil {
+		return err
+	}
+	s.step("bringing up " + t.String())
+	return s.awaitReady(ctx, client, t, o.waiting)
+}
+
+func newSleepCommand(s *session) *cobra.Command {
+	return stopping(s, api.StateAsleep, (*ops.Client).Sleep, &cobra.Command{
+		Use:   "sleep [BRANCH]",
+		Short: "Stop a preview's pods, and keep its data",
+		Long: `Sleep scales a preview's workloads to zero and suspends its CronJobs. Its volumes, secrets and
+hand-set values stay. A push or "offshoot up" wakes it.`,
+		Example: "  offshoot sleep\n  offshoot sleep feature/login",
+	})
+}
+
+func newDownCommand(s *session) *cobra.Command {
+	return stopping(s, api.StateDown, (*ops.Client).Down, &cobra.Command{
+		Use:   "down [BRANCH]",
+		Short: "Remove a preview until the next push or up",
+		Long: `Down deletes a preview's objects, with its volumes and secrets. The next push or "offshoot up"
+makes it afresh. To keep its data, use "offshoot sleep".`,
+		Example: "  offshoot down\n  offshoot down feature/login",
+	})
+}
+
+func stopping(s *session, state api.State, request func(*ops.Client, context.Context, *ops.Target) error, cmd *cobra.Command) *cobra.Command {
+	var w waiting
+	word := strings.ToLower(string(state))
+	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), firstArguments(1, s.completion(s.environmentNames))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := nameInPlaceOf("-e", &s.environment, args); err != nil {
+			return err
+		}
+		client, t, err := s.find(cmd.Context(), true)
+		if err != nil {
+			return err
+		}
+		if err := request(client, cmd.Context(), t); err != nil {
+			return err
+		}
+		if !w.wait {
+			s.result("✔ %s will be %s shortly", t, word)
+			return nil
+		}
+		if err := s.await(cmd.Context(), client, t, w, ops.Wait{State: state}); err != nil {
+			return err
+		}
+		s.result("✔ %s is %s", t, word)
+		return nil
+	}
+	s.targetFlags(cmd)
+	w.flags(cmd, true, "the preview is "+word)
+	return cmd
+}

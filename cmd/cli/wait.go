@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/ops"
+	"offshoot.dev/offshoot/preview/view"
+)
+
+const defaultTimeout = 10 * time.Minute
+
+// waiting holds --wait and --timeout.
+type waiting struct {
+	wait    bool
+	timeout time.Duration
+}
+
+func (w *waiting) flags(cmd *cobra.Command, byDefault bool, until string) {
+	cmd.Flags().BoolVar(&w.wait, "wait", byDefault, "wait until "+until)
+	cmd.Flags().DurationVar(&w.timeout, "timeout", defaultTimeout, "how long to wait; 0 means for ever")
+}
+
+func (w waiting) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if w.timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, w.timeout)
+}
+
+func (s *session) step(text string) { s.progress("… %s", view.Clean(text)) }
+
+func (s *session) warn(warnings ...string) {
+	for _, warning := range warnings {
+		s.progress("! %s", view.Clean(warning))
+	}
+}
+
+// await shows progress until the environment is as wanted. If its commit has errors, it lists them all.
+func (s *session) await(ctx context.Context, client *ops.Client, t *ops.Target, w waiting, wanted ops.Wait) error {
+	bounded, cancel := w.bound(ctx)
+	defer cancel()
+	wanted.Progress = s.step
+	err := client.Wait(bounded, t, wanted)
+	if !errors.Is(err, ops.ErrFailed) || !ops.IsStalled(t.Environment) {
+		return err
+	}
+	if r, _ := client.Report(ctx, t); r != nil && len(r.Problems) > 0 {
+		return withProblems(t.String()+" was not updated", r.Problems)
+	}
+	return err
+}
+
+// awaitReady ends the commands that ask for an environment to run. The URL is their result.
+func (s *session) awaitReady(ctx context.Context, client *ops.Client, t *ops.Target, w waiting) error {
+	if w.wait {
+		if err := s.await(ctx, client, t, w, ops.Wait{}); err != nil {
+			return err
+		}
+		s.announceReady(t)
+	}
+	return s.printData(rowOf(t.Application, t.Environment), func() error {
+		if url := t.Environment.Status.URL; url != "" && w.wait {
+			s.result("%s", view.Clean(url))
+		}
+		return nil
+	})
+}
+
+func (s *session) announceReady(t *ops.Target) {
+	if c := apimeta.FindStatusCondition(t.Environment.Status.Conditions, api.EnvResolved); c != nil && c.Status == metav1.ConditionFalse {
+		s.warn(c.Message)
+	}
+	s.progress("✔ %s is ready", t)
+}
