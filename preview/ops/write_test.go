@@ -1,0 +1,124 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"offshoot.dev/offshoot/fixtures/cluster"
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/install"
+)
+
+func TestVariablesSetAtOnceAreAllKeptWhileStatusChanges(t *testing.T) {
+	w := newWorld(t)
+	ctx, stop := context.WithCancel(t.Context())
+	var people, controller sync.WaitGroup
+	e := w.target().Environment
+	controller.Go(func() {
+		for i := 0; pause(ctx, 20*time.Millisecond) == nil; i++ {
+			_ = w.kube.Status().Patch(ctx, e, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status":{"report":"%d"}}`, i)))
+		}
+	})
+	for i := range 20 {
+		target := w.target()
+		people.Go(func() {
+			outcome, err := w.SetVariables(ctx, target, web, map[string]string{fmt.Sprint("V", i): "x"}, false)
+			if err != nil || outcome.Answered {
+				t.Errorf("got %+v, %v; want it saved with no answer", outcome, err)
+			}
+		})
+	}
+	people.Wait()
+	stop()
+	controller.Wait()
+	if got := w.target().Environment.Spec.Variables; len(got) != 20 {
+		t.Errorf("kept %v", got)
+	}
+}
+
+func TestReadingCostsNoDiscovery(t *testing.T) {
+	w := newWorld(t)
+	var got []string
+	c := w.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		got = append(got, r.URL.Path)
+		return next.RoundTrip(r)
+	})
+	target, err := c.Get(t.Context(), w.name, "login")
+	must(t, err)
+	_, err = c.Report(t.Context(), target)
+	must(t, err)
+	const ours = "/apis/offshoot.dev/v1alpha1/namespaces/offshoot-system/"
+	want := []string{ours + "applications/" + w.name, ours + "environments/" + w.name + ".login", "/api/v1/namespaces/offshoot-system/configmaps/" + w.name + ".login"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAVisitorHasTheirOwnRightsAndNotTheServers(t *testing.T) {
+	w, ctx := newWorld(t), t.Context()
+	server, err := NewServer(w.cluster.Config, api.DefaultNamespace)
+	must(t, err)
+	stranger, err := server.As("made-up")
+	must(t, err)
+	_, err = stranger.Applications(ctx)
+	expect(t, err, ErrUnauthorized, "sign in")
+
+	user, err := w.cluster.User(w.name)
+	must(t, err)
+	visitor, err := server.As(user.Token)
+	must(t, err)
+	if name, err := visitor.WhoAmI(ctx); name != w.name {
+		t.Errorf("got %q, %v", name, err)
+	}
+	_, err = visitor.Applications(ctx)
+	expect(t, err, ErrForbidden, "needs the viewer role")
+	expect(t, visitor.WatchEnvironments(ctx, "", nil), ErrForbidden, "needs the viewer role")
+
+	admin, err := client.New(w.cluster.Config, client.Options{})
+	must(t, err)
+	must(t, admin.Create(ctx, &rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: api.DefaultNamespace, Name: w.name},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: install.ViewerRole}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: w.name}},
+	}))
+	cluster.Eventually(t, func() error { _, err := visitor.Applications(ctx); return err })
+	for role, want := range map[Role]bool{Viewer: true, Deployer: false, Admin: false} {
+		if got, err := visitor.Allowed(ctx, role, w.target()); got != want || err != nil {
+			t.Errorf("%s: got %v, %v", role, got, err)
+		}
+	}
+	expect(t, visitor.Sleep(ctx, w.target()), ErrForbidden, "needs the deployer role")
+}
+
+func TestAWaitOutlivesAnOutage(t *testing.T) {
+	c, ctx := cluster.New(t, cluster.Options{}), t.Context()
+	bare, err := New(c.Config, api.DefaultNamespace)
+	must(t, err)
+	_, err = bare.Applications(ctx)
+	expect(t, err, ErrNotInstalled, "offshoot install")
+	_, err = bare.Get(ctx, "shop", "login")
+	expect(t, err, ErrNotInstalled, "offshoot install")
+
+	w := worldIn(t, c)
+	target, told, done := w.target(), make(chan string, 10), make(chan error, 1)
+	go func() { done <- w.Wait(ctx, target, Wait{Progress: func(text string) { told <- text }}) }()
+	if got := <-told; got != silence {
+		t.Errorf("with no controller, the user was told %q", got)
+	}
+	e := w.target().Environment
+	c.StopAPIServer()
+	must(t, c.StartAPIServer(ctx))
+	cluster.Eventually(t, func() error {
+		return w.kube.Status().Patch(ctx, e, client.RawPatch(types.MergePatchType, []byte(`{"status":{"observedGeneration":1,"state":"Ready"}}`)))
+	})
+	must(t, <-done)
+}
