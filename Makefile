@@ -23,8 +23,8 @@ e2e: ## Run the tests that need real pods, on the cluster in KUBECONFIG
 demo: ## Preview a sample shop on a local control plane
 	go run ./fixtures/demo
 
-bench: ## Measure first sync, push latency, requests and memory
-	go run ./fixtures/bench
+bench: ## Measure first sync, push latency, requests and memory (FLAGS=-help lists the choices)
+	go run ./fixtures/bench $(FLAGS)
 
 generate: ## Bring generated files up to date
 	go generate ./...
