@@ -11,6 +11,7 @@ import (
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/predicates"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,7 +40,7 @@ type applicationState struct {
 	requested  string
 	// asked holds the "offshoot up" requests that a poll has already followed.
 	asked map[string]bool
-	// first holds until every branch found at connecting has been dealt with.
+	// first holds until every branch found at connecting, or at a change of settings, has been dealt with.
 	first bool
 	// unreadable is a commit of the default branch that could not say where the baseline lives.
 	unreadable string
@@ -132,6 +133,7 @@ func (r *applicationReconciler) pass(ctx context.Context, app *api.Application, 
 	if err != nil {
 		return verdict{}, 0, err
 	}
+	state.first = state.first || app.Generation != state.status.ObservedGeneration
 	world := &schedule.World{Application: app, Environments: state.written.overlay(environments), First: state.first}
 	found := verdict{ready, meta.SucceededReason, `no repository: environments come from "offshoot apply"`}
 	var nextPoll time.Duration
@@ -188,10 +190,12 @@ func (r *applicationReconciler) survey(ctx context.Context, app *api.Application
 
 func (r *applicationReconciler) surveyed(app *api.Application, listed bool, forgeFailure error) verdict {
 	needed := schedule.NeedsPullRequests(&app.Spec)
+	// A restart is no news.
+	wasReady := app.Status.ObservedGeneration == app.Generation && apimeta.IsStatusConditionTrue(app.Status.Conditions, meta.ReadyCondition)
 	switch {
 	case forgeFailure != nil:
 		return verdict{retrying, "ForgeFailed", fmt.Sprintf("pushes are applied, but pull requests cannot be listed: %v", forgeFailure)}
-	case needed && !listed:
+	case needed && !listed && !wasReady:
 		return verdict{working, meta.ProgressingReason, "listing pull requests"}
 	}
 	if err := r.remotes.of(app.Name).notices.failure(); err != nil {

@@ -48,8 +48,6 @@ type remote struct {
 	// hurried asks for a poll before the interval is over.
 	hurried atomic.Bool
 	notices notices
-	// commenting is held while a pull request is being told.
-	commenting sync.Mutex
 
 	mu       sync.Mutex
 	secrets  *liveView
