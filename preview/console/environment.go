@@ -75,7 +75,8 @@ func (e *environment) joinWorkloads() {
 			Workload: &e.Report.Workloads[i], Health: health[id], Image: images[id],
 			Path: e.Path() + "/" + url.PathEscape(id.Kind()) + "/" + url.PathEscape(id.Name()),
 		}
-		w.Health.State = cmp.Or(w.Health.State, e.stateOfUnreported())
+		// The status may be a moment behind the report.
+		w.Health.State = cmp.Or(w.Health.State, e.State)
 		for _, c := range w.Containers {
 			for i := range c.Variables {
 				if needsAttention(&c.Variables[i]) {
@@ -86,14 +87,6 @@ func (e *environment) joinWorkloads() {
 		e.Workloads = append(e.Workloads, w)
 	}
 	slices.SortFunc(e.Workloads, func(x, y *workload) int { return cmp.Compare(x.ID, y.ID) })
-}
-
-// stateOfUnreported is for a workload that the status leaves out, since it has no pods or none yet.
-func (e *environment) stateOfUnreported() api.State {
-	if e.State == api.StateReady || e.State == api.StateFailed {
-		return api.StateWaiting
-	}
-	return e.State
 }
 
 // Pending names the workloads that a restart would bring up to date.
