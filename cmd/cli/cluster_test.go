@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"regexp"
 	"testing"
@@ -79,7 +78,7 @@ func startController(t *testing.T, c *cluster.Cluster) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		_ = controller.Process.Signal(os.Kill)
+		_ = controller.Process.Kill()
 		_ = controller.Wait()
 		if bytes.Contains(log.Bytes(), []byte("hush")) {
 			t.Error("a secret reached the controller's log")

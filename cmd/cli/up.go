@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -79,7 +80,19 @@ func (s *session) up(ctx context.Context, o upOptions) error {
 		return err
 	}
 	s.step("bringing up " + t.String())
-	return s.awaitReady(ctx, client, t, o.waiting)
+	if err := s.awaitReady(ctx, client, t, o.waiting); err != nil || !o.wait {
+		return err
+	}
+	// A new preview had no workloads to check these names against.
+	for _, v := range set {
+		if v.Workload == "" {
+			continue
+		}
+		if _, err := client.Workload(ctx, t, "", v.Workload); err != nil {
+			s.warn(fmt.Sprintf("--set %s:%s has no effect: %v", v.Workload, v.Name, err))
+		}
+	}
+	return nil
 }
 
 func newSleepCommand(s *session) *cobra.Command {

@@ -1,12 +1,15 @@
 package ops
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"offshoot.dev/offshoot/preview/api"
@@ -44,18 +47,24 @@ type Applied struct {
 // It checks everything before it writes anything, and does not wait. An error in the file is a model.Problems.
 func (c *Client) Apply(ctx context.Context, m Manifest) (*Target, *Applied, error) {
 	project, environment, problems := kipper.Identify(m.File, m.Data)
-	if project = cmp.Or(m.Application, project); project == "" || len(problems) > 0 {
+	application := cmp.Or(m.Application, project)
+	if application == "" || len(problems) > 0 {
 		_, problems = kipper.Read(m.File, m.Data, kipper.Inputs{})
-		if project == "" && len(problems) == 0 {
+		if application == "" && len(problems) == 0 {
 			problems.Add(model.Origin{File: m.File}, "the file names no project", "add project: NAME, or pass -a NAME")
 		}
 		return nil, nil, problems
 	}
-	t, err := c.locateInline(ctx, project, cmp.Or(m.Environment, environment))
+	t, err := c.locateInline(ctx, application, cmp.Or(m.Environment, environment))
 	if err != nil {
 		return nil, nil, err
 	}
 	declared, err := t.check(m.File, m.Data)
+	if err == nil && (project != application || cmp.Or(environment, api.DefaultEnvironment) != t.Environment.ShortName()) {
+		if m.Data, err = t.readdress(m); err == nil {
+			declared, err = t.check(m.File, m.Data)
+		}
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -63,7 +72,7 @@ func (c *Client) Apply(ctx context.Context, m Manifest) (*Target, *Applied, erro
 	if err != nil {
 		return nil, nil, err
 	}
-	applied := &Applied{Application: project, Environment: t.Environment.ShortName()}
+	applied := &Applied{Application: application, Environment: t.Environment.ShortName()}
 	change := func(e *api.Environment) error {
 		old := t.running(e)
 		applied.Changes, applied.Lost = changesBetween(old, declared), lostBy(declared, old, e)
@@ -82,6 +91,32 @@ func (c *Client) Apply(ctx context.Context, m Manifest) (*Target, *Applied, erro
 		return nil, nil, err
 	}
 	return t, applied, c.update(ctx, t, change)
+}
+
+// readdress makes a manifest name the target, so that its default hosts are the target's own and its export leads back there.
+func (t *Target) readdress(m Manifest) ([]byte, error) {
+	merged, problems := kipper.Merge(kipper.File{Name: m.File, Data: m.Data})
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	roots, problems := document.Parse(m.File, merged)
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	for _, entry := range [][2]string{{"environment", t.Environment.ShortName()}, {"project", t.Application.Name}} {
+		key, value := document.Entry(roots[0], entry[0])
+		if key == nil {
+			key, value = &yaml.Node{}, &yaml.Node{}
+			roots[0].Content = slices.Insert(roots[0].Content, 0, key, value)
+		}
+		key.SetString(entry[0])
+		value.SetString(entry[1])
+	}
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(roots[0]), encoder.Close())
+	return text.Bytes(), err
 }
 
 // locateInline returns an environment with no repository. Neither it nor its application need exist.

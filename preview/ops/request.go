@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"offshoot.dev/offshoot/preview/api"
@@ -74,9 +75,13 @@ func (c *Client) Up(ctx context.Context, t *Target, set, unset []api.Variable) (
 }
 
 func (k *catalog) unset(e *api.Environment, v api.Variable) error {
-	id, _ := k.named("", v.Workload)
-	if k.drop(e, v.Workload, v.Name) || id != "" && k.drop(e, string(id), v.Name) {
+	// A workload that is gone cannot be resolved, and its values must still be removable.
+	id, err := k.named("", v.Workload)
+	if k.drop(e, v.Workload, v.Name) || err == nil && k.drop(e, string(id), v.Name) {
 		return nil
+	}
+	if errors.Is(err, ErrInvalid) {
+		return err
 	}
 	var names []string
 	for _, set := range e.Spec.Variables {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/kipper"
 	"offshoot.dev/offshoot/render/model"
 	"offshoot.dev/offshoot/render/report"
 )
@@ -33,6 +34,13 @@ func (c *Client) Variables(ctx context.Context, t *Target, id model.WorkloadID) 
 			if s.Layer == report.LayerDeclared || s.Layer == report.LayerNezalEnv || s.Layer == report.LayerEnvironment {
 				written[v.Name] = Written{Name: v.Name, Value: s.Written, Layer: s.Layer, Origin: s.Origin, Via: s.Via}
 			}
+		}
+	}
+	// The report masks what looks like a credential. Whoever reads this can read a manifest in the spec anyway.
+	if manifest := t.Environment.Spec.Manifest; manifest != "" && !t.Application.HasRepository() {
+		declared, _ := t.read(kipper.FileName, []byte(manifest))
+		for name, value := range envOf(declared)[id] {
+			written[name] = Written{Name: name, Value: value, Layer: report.LayerDeclared, Origin: written[name].Origin}
 		}
 	}
 	// The spec is fresher than the report. A value for one workload beats a value for all.

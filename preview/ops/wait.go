@@ -19,7 +19,7 @@ const (
 	defaultGrace = 20 * time.Second
 	// silencePatience is how long the controller may ignore a spec before the user is told.
 	silencePatience = 5 * time.Second
-	silence         = `no controller has answered; check that "offshoot run", or the controller's pod, is running`
+	silence         = `no controller has acted on this yet; check that "offshoot run", or the controller's pod, is running`
 )
 
 // Wait says what to wait for. The context's deadline bounds the wait.
