@@ -148,6 +148,14 @@ func (k Kind) scopes() string {
 	}
 }
 
+// Refused reports whether the forge turned down this one call in a way that repeating it will not
+// cure, as for a pull request that is locked or deleted. An outage, a rate limit or a bad token is not that.
+func Refused(err error) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	passing := []int{http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusConflict}
+	return ok && refused.code/100 == 4 && !slices.Contains(passing, refused.code)
+}
+
 // refusedWith returns the refusal in err if it has that status, and otherwise nil.
 func refusedWith(err error, code int) *refusal {
 	if refused, ok := errors.AsType[*refusal](err); ok && refused.code == code {

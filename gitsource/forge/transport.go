@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"offshoot.dev/offshoot/gitsource/internal/loopback"
 )
 
 const (
@@ -53,7 +55,7 @@ func newTransport(c Config, api *url.URL) (*transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	if (token != "" || c.isApp()) && api.Scheme == "http" && !c.Insecure && !isLoopback(api.Hostname()) {
+	if (token != "" || c.isApp()) && api.Scheme == "http" && !c.Insecure && !loopback.Is(api.Hostname()) {
 		return nil, fmt.Errorf("credentials would travel to %s over plain HTTP; use https, or allow it with --insecure", api.Host)
 	}
 	next := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: 90 * time.Second}

@@ -29,15 +29,15 @@ func (w *World) knownDormant(branch string) bool {
 	return found
 }
 
-func (w *World) tooOld(tip Tip) bool {
+func (w *World) tooOld(active time.Time) bool {
 	sleepAfter := w.sleepAfter()
-	return sleepAfter > 0 && w.Application.CreationTimestamp.Sub(tip.Time) > sleepAfter
+	return sleepAfter > 0 && w.Application.CreationTimestamp.Sub(active) > sleepAfter
 }
 
 // dormant reports whether a wanted branch is to wait for a push. Where pull requests decide,
 // opening or touching one counts as a push, and its time needs no remembering.
 func (w *World) dormant(branch string, tip Tip) bool {
-	if !w.tooOld(tip) {
+	if !w.tooOld(tip.Time) {
 		return false
 	}
 	if w.PullRequests != nil && NeedsPullRequests(&w.Application.Spec) && len(w.PullRequests.Of(branch)) > 0 {
@@ -57,7 +57,7 @@ func (w *World) Dormant() []string {
 	for branch, commit := range w.Listing.Heads {
 		tip, described := w.tip(branch)
 		remembered := w.Application.Spec.Previews == api.PreviewBranches && len(w.Application.Spec.Labels) == 0
-		if w.knownDormant(branch) || (remembered && w.First && described && branch != w.Listing.Default && w.tooOld(tip)) {
+		if w.knownDormant(branch) || (remembered && w.First && described && branch != w.Listing.Default && w.tooOld(tip.Time)) {
 			digests[dormantDigest(branch, commit)] = true
 		}
 	}

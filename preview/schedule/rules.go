@@ -63,13 +63,14 @@ func (w *World) admitsRequest(request forge.PullRequest) bool {
 }
 
 // Forks returns the pull requests that would have a preview if they did not come from a fork.
+// Those long idle at connecting would not, so connecting does not comment on years of them.
 func (w *World) Forks() []int {
 	if w.PullRequests == nil || w.Application.Spec.Previews == api.PreviewManual {
 		return nil
 	}
 	var numbers []int
 	for _, request := range w.PullRequests.forks {
-		if w.admitsName(request.Branch) && w.admitsRequest(request) {
+		if w.admitsName(request.Branch) && w.admitsRequest(request) && !w.tooOld(request.UpdatedAt) {
 			numbers = append(numbers, request.Number)
 		}
 	}

@@ -131,7 +131,7 @@ func (w *World) create(branch string) *Step {
 	}
 	step := &Step{Name: model.EnvironmentName(branch), Branch: branch}
 	w.push(step, tip)
-	if w.First && tip.Time.Before(w.Now) && !w.tooOld(tip) {
+	if w.First && tip.Time.Before(w.Now) && !w.tooOld(tip.Time) {
 		step.Assign.ActiveAt = microTime(tip.Time)
 	}
 	w.attachRequests(step, branch)

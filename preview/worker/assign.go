@@ -59,6 +59,12 @@ func adoptions(app *api.Application, environments []*api.Environment, steps []sc
 // restart during a forge's outage loses none of it.
 func (r *applicationReconciler) noteFarewells(ctx context.Context, app *api.Application, state *applicationState, world *schedule.World, steps []schedule.Step) error {
 	notices := &r.remotes.of(app.Name).notices
+	// What the steps part again is added back below, and is not told while an Environment still lists it.
+	for _, e := range world.Environments {
+		if e.DeletionTimestamp.IsZero() {
+			notices.welcome(e.Spec.PullRequests)
+		}
+	}
 	var farewells []api.Farewell
 	for _, step := range steps {
 		farewells = append(farewells, step.Farewells()...)
@@ -68,8 +74,11 @@ func (r *applicationReconciler) noteFarewells(ctx context.Context, app *api.Appl
 	}
 	notices.add(farewells)
 	app.Status.Farewells = notices.farewells()
-	if notices.setForks(world.Forks()) {
-		defer r.comments.wake(app.Name, routine)
+	if world.PullRequests != nil {
+		notices.setForks(world.Forks())
+	}
+	if notices.takeNews() {
+		r.comments.wake(app.Name, routine)
 	}
 	if len(farewells) == 0 {
 		return nil

@@ -4,191 +4,146 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
+	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"offshoot.dev/offshoot/gitsource/forge"
 	"offshoot.dev/offshoot/preview/api"
-	"offshoot.dev/offshoot/preview/store"
-	"offshoot.dev/offshoot/preview/view"
 )
 
-// toldAnnotation holds a digest of what an Environment's pull requests were last told,
-// so that a restart asks the forge nothing.
-const toldAnnotation = "offshoot.dev/told"
+const (
+	// lettersPerPass keeps a pass short, so that a push is told ahead of hundreds of new previews.
+	lettersPerPass = 8
+	// refusedPause keeps a token that may not write from spending its rate limit on asking.
+	refusedPause = time.Hour
+	// farewellPatience outlasts an outage, and ends the case of a forge that fails for one pull request only.
+	farewellPatience = 24 * time.Hour
+	lastWordsTimeout = 10 * time.Second
+)
 
-const lastWordsTimeout = 10 * time.Second
+// setback is a letter that could not be delivered.
+type setback struct {
+	err         error
+	first, last time.Time
+	// content and access are what was tried. A change of either is worth a new try at once.
+	content string
+	access  *access
+}
+
+// pause is how much longer the letter is to be left alone.
+func (s setback) pause(l letter, a *access) time.Duration {
+	if !forge.Refused(s.err) || s.content != l.content || s.access != a {
+		return 0
+	}
+	return time.Until(s.last.Add(refusedPause))
+}
 
 // The comment reconciler keeps pull requests up to date, apart from applying, which a forge must
-// never delay. It is woken by an Environment's name, or by an Application's for its notices.
+// never delay. Its key is the application, so each has one call to its forge under way at a time,
+// as forges ask, and nothing overtakes a farewell.
 func (w *worker) setUpComments(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
 		Named("comment").
-		Watches(&api.Environment{}, onChange(w.comments, func(_ context.Context, _, after *api.Environment, wake wakeFunc) {
-			if after != nil && (len(after.Spec.PullRequests) > 0 || after.Annotations[toldAnnotation] != "") {
-				wake(after.Name, routine)
+		Watches(&api.Environment{}, onChange(w.comments, func(_ context.Context, before, after *api.Environment, wake wakeFunc) {
+			for _, e := range []*api.Environment{before, after} {
+				if e != nil && len(e.Spec.PullRequests) > 0 {
+					wake(e.Application(), routine)
+				}
 			}
 		})).
-		Watches(&api.Application{}, onChange(w.comments, func(_ context.Context, _, after *api.Application, wake wakeFunc) {
-			if after != nil && len(after.Status.Farewells) > 0 {
+		// This covers a wake that came before the reconciler ran, and new settings.
+		Watches(&api.Application{}, onChange(w.comments, func(_ context.Context, before, after *api.Application, wake wakeFunc) {
+			if after != nil && (before == nil || before.Generation != after.Generation) {
 				wake(after.Name, routine)
 			}
 		})).
 		WatchesRawSource(w.comments).
-		WithOptions(w.comments.options(8)).
+		WithOptions(w.comments.options(32)).
 		Complete(reconcile.Func(w.comment))
 }
 
 func (w *worker) comment(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	name, environment := api.SplitName(request.Name)
-	app, err := w.application(ctx, name)
+	app, err := w.application(ctx, request.Name)
 	if app == nil || !w.serves(app) {
 		return reconcile.Result{}, err
 	}
-	remote := w.remotes.of(name)
-	// One at a time for each application: forges ask for that, and a farewell is then never
-	// overtaken. Nobody waits for the turn, so a slow forge holds up no other.
-	if !remote.commenting.TryLock() {
-		return reconcile.Result{RequeueAfter: wait.Jitter(200*time.Millisecond, 1)}, nil
-	}
-	defer remote.commenting.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, forgeTimeout)
-	defer cancel()
-	if environment == "" {
-		err = w.tellNotices(ctx, app)
-	} else {
-		err = w.tellPreview(ctx, app, request.NamespacedName)
-	}
+	again, err := w.deliver(ctx, app, lettersPerPass)
 	if limited, ok := errors.AsType[*forge.RateLimitError](err); ok {
 		return reconcile.Result{RequeueAfter: max(time.Until(limited.Until), time.Second)}, nil
 	}
-	return reconcile.Result{}, err
-}
-
-// tell writes one comment, and notes for the application's status whether that works.
-func (w *worker) tell(ctx context.Context, app *api.Application, to forge.Forge, number int, body string) error {
-	return w.noteForge(app, to.Comment(ctx, number, "offshoot:"+app.Name, body))
-}
-
-func (w *worker) noteForge(app *api.Application, err error) error {
-	w.remotes.of(app.Name).notices.setFailure(err)
-	if err != nil {
-		w.metrics.errors.WithLabelValues("forge").Inc()
+	if _, lasting := errors.AsType[settingError](err); lasting {
+		// The application's status says so, and its reconciler wakes this one once that is put right.
+		return reconcile.Result{}, nil
 	}
+	return reconcile.Result{RequeueAfter: again}, err
+}
+
+// tellNotices delivers all that an application on its way out still owes.
+func (w *worker) tellNotices(ctx context.Context, app *api.Application) error {
+	_, err := w.deliver(ctx, app, len(w.remotes.of(app.Name).notices.farewells()))
 	return err
 }
 
-func (w *worker) tellNotices(ctx context.Context, app *api.Application) error {
-	a, err := w.remotes.open(ctx, app)
-	if err != nil || a.forge == nil {
-		return err
-	}
+// deliver sends at most so many of the letters that are owed, and returns when to come back. It stops
+// at a failure that is likely to be the whole forge's, so that an outage costs one request for each retry.
+func (w *worker) deliver(ctx context.Context, app *api.Application, most int) (again time.Duration, _ error) {
 	notices := &w.remotes.of(app.Name).notices
-	var failures []error
-	notify := func(number int, body string) {
-		if err := w.tell(ctx, app, a.forge, number, body); err != nil {
-			failures = append(failures, fmt.Errorf("comment on pull request %d: %w", number, err))
-		} else {
-			notices.told(number)
-		}
+	letters, err := w.letters(ctx, app)
+	if err != nil {
+		return 0, err
 	}
-	for _, farewell := range notices.farewells() {
-		if farewell.Reason == "" {
-			notify(farewell.Number, view.ClosedMarkdown(app.Name))
-		} else {
-			notify(farewell.Number, view.RemovedMarkdown(app.Name, farewell.Reason))
-		}
-	}
-	for _, number := range notices.untoldForks() {
-		notify(number, view.ForkMarkdown(app.Name))
-	}
-	// The application's status lists what is still owed.
-	w.applications.wake(app.Name, routine)
-	return errors.Join(failures...)
-}
-
-func (w *worker) tellPreview(ctx context.Context, app *api.Application, key client.ObjectKey) error {
-	env := &api.Environment{}
-	if err := w.client.Get(ctx, key, env); err != nil || !env.DeletionTimestamp.IsZero() || !env.Observed() {
-		return client.IgnoreNotFound(err)
+	setbacks := notices.setbacksOf(letters)
+	if len(letters) == 0 {
+		return 0, nil
 	}
 	a, err := w.remotes.open(ctx, app)
 	if err != nil || a.forge == nil {
-		return err
+		return 0, err
 	}
-	if len(env.Spec.PullRequests) == 0 {
-		return w.markTold(ctx, env, "")
-	}
-	subject := view.Subject{Environment: env}
-	if subject.Report, err = store.ReadReport(ctx, w.direct, key); err != nil {
-		return err
-	}
-	options := view.MarkdownOptions{Limit: a.forge.CommentLimit()}
-	if w.ConsoleURL != nil {
-		options.ConsoleURL = w.ConsoleURL(app.Name, env.ShortName())
-	}
-	body := view.Markdown(subject, options)
-	status, hasStatus := commitStatus(env, options.ConsoleURL)
-	// Two digests, so that each of the two is written only when it changed.
-	toldStatus, toldComment, _ := strings.Cut(env.Annotations[toldAnnotation], " ")
-	statusDigest, commentDigest := digestOf(env.Spec.Commit, status), digestOf(env.Spec.PullRequests, body)
-	var failures []error
-	for _, request := range env.Spec.PullRequests {
-		if commentDigest != toldComment && !w.remotes.of(app.Name).notices.isParted(request.Number) {
-			failures = append(failures, w.tell(ctx, app, a.forge, request.Number, body))
+	// What failed last goes last, so that one bad pull request holds up no other.
+	slices.SortStableFunc(letters, func(x, y letter) int { return setbacks[x.to].last.Compare(setbacks[y.to].last) })
+	for _, l := range letters {
+		if pause := setbacks[l.to].pause(l, a); pause > 0 {
+			again = soonest(again, pause)
+			continue
+		}
+		if most--; most < 0 {
+			return time.Millisecond, nil
+		}
+		if err := w.post(ctx, app, a, l, setbacks[l.to]); forge.Refused(err) {
+			again = soonest(again, refusedPause)
+		} else if err != nil {
+			return 0, err
 		}
 	}
-	if errors.Join(failures...) == nil {
-		toldComment = commentDigest
-	}
-	if hasStatus && statusDigest != toldStatus {
-		if err := w.noteForge(app, a.forge.SetStatus(ctx, env.Spec.Commit, status)); err != nil {
-			failures = append(failures, err)
-		} else {
-			toldStatus = statusDigest
-		}
-	}
-	return errors.Join(append(failures, w.markTold(ctx, env, toldStatus+" "+toldComment))...)
+	return again, nil
 }
 
-// commitStatus holds none of the user's text. A preview that rests says nothing new about its commit.
-func commitStatus(env *api.Environment, consoleURL string) (forge.Status, bool) {
-	status := forge.Status{Context: "offshoot/" + env.Application(), State: forge.Pending, URL: cmp.Or(env.Status.URL, consoleURL)}
-	switch env.Status.State {
-	case api.StateReady:
-		status.State, status.Description = forge.Success, "The preview is ready"
-	case api.StateFailed:
-		status.State, status.Description = forge.Failure, "The preview failed; its comment says why"
-	case api.StateQueued:
-		status.Description = "The preview is waiting for a place"
-	case api.StateWaiting:
-		status.Description = "The preview is waiting for an image"
-	case api.StateProgressing:
-		status.Description = "The preview is starting"
+// post sends one letter, and notes for the application's status how that went.
+func (w *worker) post(ctx context.Context, app *api.Application, a *access, l letter, before setback) error {
+	ctx, cancel := context.WithTimeout(ctx, forgeTimeout)
+	defer cancel()
+	notices := &w.remotes.of(app.Name).notices
+	err := l.send(ctx, a.forge)
+	if err != nil {
+		w.metrics.errors.WithLabelValues("forge").Inc()
 	}
-	return status, status.Description != ""
-}
-
-func (w *worker) markTold(ctx context.Context, env *api.Environment, told string) error {
-	if env.Annotations[toldAnnotation] == told {
-		return nil
+	first := cmp.Or(before.first, time.Now())
+	if l.farewell != nil && (forge.Refused(err) || err != nil && time.Since(first) > farewellPatience) {
+		log.FromContext(ctx).Info("giving up on a closing comment", "reason", err.Error())
+		err = nil
 	}
-	marked := w.stub(env)
-	patch := client.MergeFrom(marked.DeepCopy())
-	marked.Annotations = map[string]string{toldAnnotation: told}
-	if err := w.client.Patch(ctx, marked, patch); err != nil {
-		return client.IgnoreNotFound(err)
+	if l.farewell != nil && err == nil {
+		notices.settle(*l.farewell)
 	}
-	// The next turn reads the watch, and must not repeat this one.
-	return wait.PollUntilContextTimeout(ctx, time.Millisecond, 10*time.Second, true, func(ctx context.Context) (bool, error) {
-		err := w.client.Get(ctx, client.ObjectKeyFromObject(env), env)
-		return err != nil || env.Annotations[toldAnnotation] == told, client.IgnoreNotFound(err)
-	})
+	notices.note(l.to, setback{err: err, first: first, last: time.Now(), content: l.content, access: a})
+	if l.farewell != nil || (err == nil) != (before.err == nil) {
+		w.applications.wake(app.Name, routine)
+	}
+	return err
 }

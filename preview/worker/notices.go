@@ -8,15 +8,17 @@ import (
 	"offshoot.dev/offshoot/preview/api"
 )
 
-// notices are what an application owes to pull requests that have no preview.
+// notices pass between an application's two reconcilers: what it owes to pull requests that
+// have no preview, and what could not be delivered.
 type notices struct {
 	mu sync.Mutex
 	// parted holds the reason for each farewell that is still to be told.
 	parted map[int]string
-	// forks says whether each fork's pull request has been told.
-	forks map[int]bool
-	// err is why the last comment could not be written.
-	err error
+	// forks are the open pull requests from forks. It is nil until they have been listed.
+	forks []int
+	// news says that there is more to tell than when the comment reconciler was last woken.
+	news     bool
+	setbacks map[string]setback
 }
 
 func (n *notices) add(farewells []api.Farewell) {
@@ -26,7 +28,7 @@ func (n *notices) add(farewells []api.Farewell) {
 		n.parted = map[int]string{}
 	}
 	for _, farewell := range farewells {
-		n.parted[farewell.Number] = farewell.Reason
+		n.parted[farewell.Number], n.news = farewell.Reason, true
 	}
 }
 
@@ -48,55 +50,65 @@ func (n *notices) farewells() (all []api.Farewell) {
 	return all
 }
 
-func (n *notices) isParted(number int) bool {
+// settle drops a farewell, unless another has taken its place meanwhile.
+func (n *notices) settle(farewell api.Farewell) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	_, parted := n.parted[number]
-	return parted
+	if n.parted[farewell.Number] == farewell.Reason {
+		delete(n.parted, farewell.Number)
+	}
 }
 
-// setForks takes the open pull requests from forks, and reports whether one of them is new.
-func (n *notices) setForks(numbers []int) (news bool) {
+func (n *notices) setForks(numbers []int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	forks := make(map[int]bool, len(numbers))
-	for _, number := range numbers {
-		told, known := n.forks[number]
-		forks[number], news = told, news || !known
+	if n.forks == nil || !slices.Equal(n.forks, numbers) {
+		n.forks, n.news = append([]int{}, numbers...), true
 	}
-	n.forks = forks
+}
+
+func (n *notices) openForks() []int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.forks
+}
+
+func (n *notices) takeNews() (news bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	news, n.news = n.news, false
 	return news
 }
 
-func (n *notices) untoldForks() (numbers []int) {
+// setbacksOf returns a copy of the letters' setbacks, and forgets those of all that is no longer owed.
+func (n *notices) setbacksOf(letters []letter) map[string]setback {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for number, told := range n.forks {
-		if !told {
-			numbers = append(numbers, number)
+	kept := map[string]setback{}
+	for _, l := range letters {
+		if s, ok := n.setbacks[l.to]; ok {
+			kept[l.to] = s
 		}
 	}
-	slices.Sort(numbers)
-	return numbers
+	n.setbacks = kept
+	return maps.Clone(kept)
 }
 
-func (n *notices) told(number int) {
+// note keeps how a delivery ended. It follows setbacksOf.
+func (n *notices) note(to string, s setback) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	delete(n.parted, number)
-	if _, isFork := n.forks[number]; isFork {
-		n.forks[number] = true
+	if n.setbacks[to] = s; s.err == nil {
+		delete(n.setbacks, to)
 	}
 }
 
+// failure says why something is still owed. It keeps to one case, so that the status stays steady.
 func (n *notices) failure() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.err
-}
-
-func (n *notices) setFailure(err error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.err = err
+	if len(n.setbacks) == 0 {
+		return nil
+	}
+	return slices.MinFunc(slices.Collect(maps.Values(n.setbacks)), func(a, b setback) int { return a.first.Compare(b.first) }).err
 }

@@ -41,7 +41,11 @@ func newPoller(ctx context.Context, a *access) *poller {
 // poll lists the branches, and sets the forge listing its pull requests meanwhile.
 func (w *worker) poll(ctx context.Context, app *api.Application, p *poller) {
 	if p.forge != nil {
-		p.pulls.refresh(p.lifetime, p.access, func() { w.applications.wake(app.Name, routine) })
+		if p.due.IsZero() {
+			// A new token may deliver what the last one could not.
+			w.comments.wake(app.Name, routine)
+		}
+		p.pulls.refresh(p.lifetime, p.access, app.Generation, func() { w.applications.wake(app.Name, routine) })
 	}
 	listing, err := p.list(ctx)
 	p.failure = err
@@ -116,6 +120,8 @@ func (p *poller) tipOf(ctx context.Context, commit, trunk gitsource.Commit, only
 type pullLister struct {
 	mu             sync.Mutex
 	running, again bool
+	// generation is of the settings that the list is for.
+	generation int64
 	// open is the last good list, and failure the last attempt's.
 	open    *schedule.PullRequests
 	failure error
@@ -129,9 +135,15 @@ func (l *pullLister) latest() (*schedule.PullRequests, error) {
 	return l.open, l.failure
 }
 
-func (l *pullLister) refresh(ctx context.Context, a *access, done func()) {
+// refresh starts a listing. The last good list outlives a failure, since it can only repeat the
+// decisions already taken from it. It does not outlive the settings: new filters over an old list
+// would remove the preview of a pull request that has been opened or labelled since.
+func (l *pullLister) refresh(ctx context.Context, a *access, generation int64, done func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.generation != generation {
+		l.generation, l.open = generation, nil
+	}
 	if l.running {
 		l.again = true
 		return
@@ -147,11 +159,14 @@ func (l *pullLister) refresh(ctx context.Context, a *access, done func()) {
 func (l *pullLister) list(ctx context.Context, a *access) (again bool) {
 	ctx, cancel := context.WithTimeout(ctx, forgeTimeout)
 	defer cancel()
+	l.mu.Lock()
+	generation := l.generation
+	l.mu.Unlock()
 	open, err := a.forge.PullRequests(ctx)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.failure = err; err == nil {
+	if l.failure = err; err == nil && generation == l.generation {
 		l.open = schedule.NewPullRequests(open)
 	}
 	l.running, l.again = l.again, false
