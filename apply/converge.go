@@ -39,8 +39,17 @@ func (p *pass) isDue(ctx context.Context, t *task, obstacle string) bool {
 			return false
 		}
 	}
+	if t.isSleepingPod() {
+		if current != nil && p.owns(current, t.receipt) && current.outcome() == unfinished {
+			p.discard(ctx, t.kind, current)
+		}
+		return false
+	}
 	applied := current != nil && p.hasContent(t, current)
 	switch {
+	case applied && !current.terminating && t.changesSuspension(current):
+		t.waiting = obstacle
+		return obstacle == ""
 	case applied && !current.terminating && !p.hasDrifted(t, current):
 		t.receipt.uid = digestOf(string(current.uid))
 		return false
@@ -103,6 +112,8 @@ func (p *pass) convergeFrom(ctx context.Context, t *task, current *live) error {
 		return err
 	case current == nil:
 		return p.create(ctx, t, object)
+	case p.hasContent(t, current) && t.changesSuspension(current):
+		return p.setSuspension(ctx, t, current)
 	case p.hasContent(t, current) && t.toleratesEdits():
 		if _, err = p.relabel(ctx, t, current); err == nil {
 			t.action = Repaired

@@ -21,7 +21,7 @@ type kind struct {
 	fields string
 }
 
-// traits is what sets a built-in kind apart.
+// traits is what sets a well-known kind apart. Only built-in ones have a resource.
 type traits struct {
 	group, resource string
 	// whole kinds are read in full; of the rest, metadata is enough.
@@ -50,6 +50,12 @@ func builtinTraits(name string) traits {
 		}
 	case "ReplicaSet":
 		return traits{group: "apps", resource: "replicasets", whole: true, derived: true, podSpec: template, immutable: "spec.selector"}
+	case "ReplicationController":
+		return traits{resource: "replicationcontrollers", whole: true, podSpec: template}
+	case "Rollout":
+		return traits{group: "argoproj.io", podSpec: template}
+	case "ScaledJob":
+		return traits{group: "keda.sh", podSpec: "spec.jobTargetRef.template.spec"}
 	case "ControllerRevision":
 		return traits{group: "apps", resource: "controllerrevisions", whole: true, derived: true}
 	case "Job":
@@ -89,7 +95,10 @@ func (r Ref) is(kindName string) bool {
 	return r.Kind == kindName && r.Group == builtinTraits(kindName).group
 }
 
-func isWorkload(r Ref) bool { return traitsOf(r.groupKind()).podSpec != "" }
+func runsPods(r Ref) bool { return traitsOf(r.groupKind()).podSpec != "" }
+
+// isWorkload says that the object runs pods, and that we can judge its health.
+func isWorkload(r Ref) bool { return runsPods(r) && traitsOf(r.groupKind()).whole }
 
 func runsOnce(r Ref) bool { return r.is("Job") || r.is("Pod") }
 

@@ -3,7 +3,39 @@ package apply
 import (
 	"cmp"
 	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
 )
+
+// AsleepGate is a scheduling gate that does for a Pod what suspend does for a Job: one that has
+// finished stays finished, and any other runs only once the gate is gone.
+const AsleepGate = "offshoot.dev/asleep"
+
+func (t *task) isSleepingPod() bool {
+	return t.ref.is("Pod") && slices.ContainsFunc(items(podSpec(t.ref, t.Object.Object), "schedulingGates"), func(gate fields) bool {
+		return text(gate, "name") == AsleepGate
+	})
+}
+
+func (t *task) isSuspended() bool { return at(t.Object.Object, "spec")["suspend"] == true }
+
+// changesSuspension says that an unfinished Job is newly asked to pause or go on. With an
+// unchanged stamp the difference is someone else's doing, such as a queue's, and stays.
+func (t *task) changesSuspension(l *live) bool {
+	return t.ref.is("Job") && l.outcome() == unfinished && l.stamp != t.stamp && l.workload.suspended != t.isSuspended()
+}
+
+// setSuspension sends no more than that, since the rest of the spec may differ from this run's.
+func (p *pass) setSuspension(ctx context.Context, t *task, current *live) error {
+	patch := fields{"spec": fields{"suspend": t.isSuspended()}}
+	child(child(patch, "metadata"), "annotations")[stampAnnotation] = t.stamp.String()
+	_, err := p.amend(ctx, t.kind, current, types.MergePatchType, patch)
+	if err == nil {
+		t.action = Updated
+	}
+	return err
+}
 
 // trackRun records how a Job or Pod ended, so that the outcome outlives it. It
 // says whether the wanted run is over and the object gone or going.

@@ -114,3 +114,37 @@ func TestAFailedJobHoldsBackLaterWavesUntilItIsRetried(t *testing.T) {
 	want("second", "new")
 	equal(t, "changes", describe(b.until(ready).Changes), []string{"recreated Job/migrate", "updated Deployment/web", "deleted ConfigMap/old"})
 }
+
+func TestARunCanBeSuspendedAndResumed(t *testing.T) {
+	b := newBench(t)
+	want := func(spec string) { b.want(b.job("migrate", spec, "missing", ""))[0].Run = "1" }
+	suspended := func() any { return at(b.read("Job/migrate"), "spec")["suspend"] }
+	want("suspend: true")
+	b.sync("created Job/migrate")
+	want("")
+	b.sync("updated Job/migrate")
+	equal(t, "suspend, awake", suspended(), any(false))
+	b.until(failing)
+	want("suspend: true")
+	b.sync("updated Job/migrate")
+	equal(t, "suspend, asleep", suspended(), any(true))
+	b.expectIdle()
+}
+
+func TestOnlyAnUnfinishedPodRunsAgainAfterASleep(t *testing.T) {
+	b := newBench(t)
+	want := func(spec string) {
+		objects := b.want(b.pod("done", "Never", "hook", spec), b.pod("midway", "Never", "missing", spec))
+		objects[0].Run, objects[1].Run = "1", "1"
+	}
+	want("")
+	b.until(func(r Result) bool {
+		return r.Health[0].State == Ready && b.read("Pod/done")["status"].(fields)["phase"] == "Succeeded" && failing(r)
+	})
+	want("schedulingGates: [{name: " + AsleepGate + "}]")
+	equal(t, "ready", ready(b.sync("deleted Pod/midway")), true)
+	b.restart(func() { b.awaitGone("Pod/midway") })
+	b.sync()
+	want("")
+	b.sync("repaired Pod/midway")
+}

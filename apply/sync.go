@@ -138,7 +138,7 @@ const stages = 3
 // come after all that they may read or need.
 func stageOf(ref Ref) int {
 	switch {
-	case isWorkload(ref):
+	case runsPods(ref):
 		return 2
 	case ref.is("RoleBinding"):
 		return 1
@@ -226,7 +226,7 @@ func (p *pass) report(ctx context.Context, t *task, awaited bool) (ready bool) {
 	case t.waiting != "":
 		r.Health, r.Complete = append(r.Health, Health{Ref: t.ref, State: Progressing, Reason: t.waiting}), false
 		return false
-	case !isWorkload(t.ref) && !t.ref.is(claimKind):
+	case !isWorkload(t.ref) && !t.ref.is(claimKind), t.isSleepingPod():
 		return true
 	}
 	for _, name := range lostPortNames(podSpec(t.ref, t.Object.Object)) {

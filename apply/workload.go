@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -30,6 +31,7 @@ type workload struct {
 	secrets, claims []string
 	hostAliases     []corev1.HostAlias
 	ownsReplicas    bool
+	suspended       bool
 	// unscheduled and mounting say how far a pod has got.
 	unscheduled, mounting bool
 	// rolls says that a StatefulSet replaces its pods by itself, from ordinal partition up.
@@ -49,6 +51,8 @@ func templateSpec(object runtime.Object) *corev1.PodSpec {
 		return &o.Spec.Template.Spec
 	case *appsv1.ReplicaSet:
 		return &o.Spec.Template.Spec
+	case *corev1.ReplicationController:
+		return &cmp.Or(o.Spec.Template, new(corev1.PodTemplateSpec)).Spec
 	case *batchv1.Job:
 		return &o.Spec.Template.Spec
 	case *batchv1.CronJob:
@@ -67,6 +71,12 @@ func trimWorkload(object runtime.Object) (w *workload) {
 		w = trimDaemonSet(o)
 	case *appsv1.ReplicaSet:
 		w = trimReplicaSet(o)
+	case *corev1.ReplicationController:
+		desired := ptr.Deref(o.Spec.Replicas, 1)
+		w = &workload{
+			desired: desired, ready: o.Status.ReadyReplicas,
+			observed: o.Status.ObservedGeneration >= o.Generation, done: o.Status.AvailableReplicas >= desired,
+		}
 	case *batchv1.Job:
 		w = trimJob(o)
 	case *batchv1.CronJob:
@@ -156,6 +166,7 @@ func trimJob(j *batchv1.Job) *workload {
 		desired: ptr.Deref(j.Spec.Completions, 1), ready: j.Status.Succeeded,
 		observed:    true,
 		done:        ptr.Deref(j.Spec.Suspend, false),
+		suspended:   ptr.Deref(j.Spec.Suspend, false),
 		hostAliases: j.Spec.Template.Spec.HostAliases,
 	}
 	for _, c := range j.Status.Conditions {
