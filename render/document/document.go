@@ -49,6 +49,9 @@ func parse(data []byte, r *resolver) ([]*yaml.Node, model.Problems) {
 		return nil, r.problems
 	}
 	r.budget = aliasAllowance + aliasGrowth*len(text)
+	if strings.Contains(text, "\u00a0") {
+		r.lines = strings.Split(text, "\n")
+	}
 	documents, err := decode(text)
 	var roots []*yaml.Node
 	for _, root := range documents {

@@ -35,6 +35,12 @@ func TestAliasesAndMergesAreResolved(t *testing.T) {
 	}
 }
 
+func TestTextMayHoldNoBreakSpacesAndFences(t *testing.T) {
+	if _, problems := Parse("f", []byte("a: Note:\u00a0x\nb: |\n  c:\u00a0d\n  \u00a0e\n  ```\nf:\n- 'g:\u00a0h'\n- 1\u00a0km\n")); problems != nil {
+		t.Error(problems)
+	}
+}
+
 func TestLooselyTheLastKeyWins(t *testing.T) {
 	if roots, problems := ParseLoosely("f", []byte("a: 1\na: 2")); problems != nil || Scalar(roots[0], "a") != "2" {
 		t.Error(roots, problems)
@@ -61,6 +67,14 @@ func TestProblemsGiveLineAndCauseButNoValue(t *testing.T) {
 		{"a: 1\nb: hunter2: x\n", "f:2: a colon"},
 		{"a: 1\nb: @hunter2\n", "f:2: a value starts with a character"},
 		{"a: 1\n---\nb: hunter2\nb: 2\n", `f:4: "b" is already set on line 3`},
+		{"```yaml\na: hunter2\n```\n", "f:1: this line is a Markdown code fence"},
+		{"a: hunter2\n```\n", "f:2: this line is a Markdown code fence"},
+		{"a: 1\nb:\u00a0hunter2\nc: 1\n", "f:2: a no-break space"},
+		{"a:\u00a0hunter2\nb: 1\n", "f:1: a no-break space"},
+		{"a:\n  b:\u00a0hunter2\n", "f:2: a no-break space"},
+		{"a:\n- b:\u00a0hunter2\n", "f:2: a no-break space"},
+		{"a:\n-\u00a0b: hunter2\n", "f:2: a no-break space"},
+		{"a:\n\u00a0\u00a0b: hunter2\n", "f:2: a no-break space"},
 		{"a: caf\xe9\n", "f: the file is not UTF-8"},
 		{"a\x00:\x00 \x001\x00", "f:1: the file holds a character"},
 		{"a: &a [*a]\n", "f:1: an alias refers"},

@@ -2,6 +2,7 @@ package document
 
 import (
 	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -21,6 +22,8 @@ type resolver struct {
 	lastKeyWins bool
 	budget      int
 	anchors     map[*yaml.Node]extent
+	// lines is the text, if it has a no-break space.
+	lines []string
 	// overLimit stops the walk of one document.
 	overLimit bool
 	problems  model.Problems
@@ -50,6 +53,7 @@ func (r *resolver) document(root *yaml.Node) (ok bool) {
 func (r *resolver) resolve(node *yaml.Node, depth int) (*yaml.Node, extent) {
 	size := extent{weight: nodeWeight + len(node.Value)}
 	line := node.Line
+	r.checkSpaces(node)
 	if node.Kind == yaml.AliasNode {
 		node, size = r.alias(node)
 	} else if depth <= model.MaxYAMLDepth {
@@ -69,6 +73,18 @@ func (r *resolver) resolve(node *yaml.Node, depth int) (*yaml.Node, extent) {
 		r.refuse(line, tooDeep(), "flatten it")
 	}
 	return node, size
+}
+
+// checkSpaces refuses what was meant as a key or an item, and parses as text because of a no-break space.
+func (r *resolver) checkSpaces(node *yaml.Node) {
+	if node.Kind != yaml.ScalarNode || node.Style != 0 || node.Line > len(r.lines) {
+		return
+	}
+	line := r.lines[node.Line-1]
+	startsLine := node.Column <= len(line)-len(strings.TrimLeft(line, " -"))+1
+	if startsLine && misplacesNoBreakSpace(line) {
+		r.refuse(node.Line, noBreakSpace, retypeSpace)
+	}
 }
 
 func tooDeep() string {

@@ -12,6 +12,8 @@ import (
 const (
 	unquotedTemplate = "a value starts with {{, which YAML reads as a mapping"
 	quoteTemplate    = "put the whole value in quotes"
+	noBreakSpace     = "a no-break space (U+00A0) stands where YAML needs a plain one"
+	retypeSpace      = "type the line's spaces again; they often come from pasting"
 	// searchLimit is the size up to which a file is parsed again to find an error's exact line.
 	searchLimit = 512 << 10
 )
@@ -31,7 +33,22 @@ func syntaxProblem(file, text string, err error) model.Problem {
 	}
 	number = min(number, len(lines))
 	what, fix := explain(message, lines[number-1])
+	if i := slices.IndexFunc(lines[:number], func(line string) bool { return strings.HasPrefix(line, "```") }); i >= 0 {
+		number, what, fix = i+1, "this line is a Markdown code fence", "remove the lines that start with ```"
+	}
+	// Such a line passes for text, so the parser may stumble only over the next.
+	for i := min(number+1, len(lines)); i > max(number-2, 0); i-- {
+		if misplacesNoBreakSpace(lines[i-1]) {
+			number, what, fix = i, noBreakSpace, retypeSpace
+		}
+	}
 	return model.Problem{Origin: model.Origin{File: file, Line: number}, What: what, Fix: fix}
+}
+
+// misplacesNoBreakSpace finds one in a line's indentation, after its dash or after its key.
+func misplacesNoBreakSpace(line string) bool {
+	before, _, found := strings.Cut(strings.TrimLeft(line, " -"), "\u00a0")
+	return found && (before == "" || strings.HasSuffix(before, ":") && !strings.ContainsAny(before, " #"))
 }
 
 // firstBadLine finds the shortest start of the file that fails in the same way,

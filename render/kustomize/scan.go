@@ -95,8 +95,25 @@ func (s *scan) kustomization(dir string, from model.Origin, as role) {
 		line, _ := fault.Path.Find(root)
 		s.problems.Add(model.Origin{File: p.file, Line: line}, fault.What, fault.Fix)
 	}
+	s.checkType(p, root)
 	s.fields(p, root, as)
 	s.serve(p.file, root)
+}
+
+// checkType says what Kustomize would, which gives neither the line nor the cause.
+func (s *scan) checkType(p place, root *yaml.Node) {
+	kind, version := document.Scalar(root, "kind"), types.KustomizationVersion
+	switch kind {
+	case "", types.KustomizationKind:
+	case types.ComponentKind:
+		version = types.ComponentVersion
+	default:
+		s.problems.Add(p.at(document.Get(root, "kind")), "a kustomization file cannot be of kind "+kind, "write kind: Kustomization, or Component")
+		return
+	}
+	if written := document.Scalar(root, "apiVersion"); written != "" && written != version {
+		s.problems.Add(p.at(document.Get(root, "apiVersion")), "the apiVersion does not go with the kind", "write apiVersion: "+version)
+	}
 }
 
 // fields covers every field of a kustomization that can load something.

@@ -19,6 +19,10 @@ const (
 	EnvironmentLabel = "offshoot.dev/environment"
 )
 
+// DefaultHostAnnotation on an Ingress holds the first label of the host for rules that have none.
+// Placement completes it with the domain.
+const DefaultHostAnnotation = "offshoot.dev/default-host"
+
 // Ref identifies an object within one namespace.
 type Ref struct {
 	Group string `json:"group,omitempty"`

@@ -8,17 +8,28 @@ import (
 
 const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 
+// TemplatePath returns the keys that lead to the pod template in an object of this kind, and
+// whether the kind runs pods at all. For a Pod the path is empty.
+func (r Ref) TemplatePath() (path []string, runsPods bool) {
+	switch r.Group + "/" + r.Kind {
+	case "/Pod":
+		return nil, true
+	case "apps/Deployment", "apps/StatefulSet", "apps/DaemonSet", "apps/ReplicaSet", "batch/Job",
+		"/ReplicationController", "argoproj.io/Rollout":
+		return []string{"spec", "template"}, true
+	case "batch/CronJob":
+		return []string{"spec", "jobTemplate", "spec", "template"}, true
+	case "keda.sh/ScaledJob":
+		return []string{"spec", "jobTargetRef", "template"}, true
+	}
+	return nil, false
+}
+
 // PodTemplate returns the part of a workload object that holds its pods' metadata and spec,
 // or nil if it has none. For a Pod that is the object itself.
 func (o *Object) PodTemplate() map[string]any {
-	ref := o.Ref()
-	switch ref.Group + "/" + ref.Kind {
-	case "/Pod":
-		return o.Body
-	case "apps/Deployment", "apps/StatefulSet", "apps/DaemonSet", "apps/ReplicaSet", "batch/Job":
-		return Map(o.Body, "spec", "template")
-	case "batch/CronJob":
-		return Map(o.Body, "spec", "jobTemplate", "spec", "template")
+	if path, runsPods := o.Ref().TemplatePath(); runsPods {
+		return Map(o.Body, path...)
 	}
 	return nil
 }

@@ -171,7 +171,7 @@ func (p *placer) isUnbuilt(w *model.Workload) bool { return w.NeedsImage && p.ow
 func (p *placer) served(n *node) []*node {
 	var targets []*node
 	for _, r := range n.references {
-		if target := p.target(r); target != nil && (target.kind == kindService || podTemplate(target.declared) != nil) {
+		if target := p.target(r); target != nil && (target.kind == kindService || target.declared.PodTemplate() != nil) {
 			targets = append(targets, target)
 		}
 	}

@@ -18,12 +18,14 @@ type copier struct {
 	attached map[model.Ref][]*node
 	// heldBack holds the reason that would have copied a Job, were it not one.
 	heldBack map[*node]string
+	// changedDraws holds a changed Secret of each group that has random values in common.
+	changedDraws map[string]*node
 }
 
 func newCopier(p *placer) *copier {
-	c := &copier{placer: p, attached: map[model.Ref][]*node{}, heldBack: map[*node]string{}}
+	c := &copier{placer: p, attached: map[model.Ref][]*node{}, heldBack: map[*node]string{}, changedDraws: map[string]*node{}}
 	for _, n := range p.nodes {
-		if podTemplate(n.declared) != nil {
+		if n.declared.PodTemplate() != nil {
 			continue
 		}
 		for _, target := range p.served(n) {
@@ -58,7 +60,7 @@ func (c *copier) take(n *node, why string) {
 	}
 	for _, r := range n.references {
 		// Services have aliases, and a workload is never copied just for being named.
-		if target := c.target(r); target != nil && target.kind != kindService && podTemplate(target.declared) == nil {
+		if target := c.target(r); target != nil && target.kind != kindService && target.declared.PodTemplate() == nil {
 			c.take(target, n.ref.String()+" uses it")
 		}
 		if r.kind == kindAccount && n.workload != nil {
@@ -82,7 +84,7 @@ func (c *copier) takeAttached(ref model.Ref) {
 func (c *copier) servicesOf(n *node) []*node {
 	if n.workload == nil {
 		var services []*node
-		if template := podTemplate(n.declared); template != nil {
+		if template := n.declared.PodTemplate(); template != nil {
 			for _, service := range c.services {
 				if selector := model.Map(service.declared.Body, "spec", "selector"); len(selector) > 0 &&
 					parseSelector(map[string]any{"matchLabels": selector}).Matches(labels.Set(labelsOf(template))) {
@@ -115,7 +117,7 @@ func (c *copier) takeRoutes() {
 func (c *copier) takeSelecting() {
 	var pods, services labelIndex
 	for _, n := range c.taken {
-		if template := podTemplate(n.declared); template != nil {
+		if template := n.declared.PodTemplate(); template != nil {
 			pods.add(labelsOf(template))
 		} else if n.kind == kindService {
 			services.add(labelsOf(n.declared.Body))
@@ -123,7 +125,7 @@ func (c *copier) takeSelecting() {
 	}
 	for _, n := range c.nodes {
 		s, spec := selectorsOf(n.kind), model.Map(n.declared.Body, "spec")
-		if s == nil || n.kind == kindService || podTemplate(n.declared) != nil || !s.selects(spec) {
+		if s == nil || n.kind == kindService || n.declared.PodTemplate() != nil || !s.selects(spec) {
 			continue
 		}
 		among, selector := &pods, model.Map(spec, s.at...)
@@ -170,27 +172,36 @@ func (x *labelIndex) hasMatch(selector labels.Selector) bool {
 	return slices.ContainsFunc(candidates, func(set labels.Set) bool { return selector.Matches(set) })
 }
 
-// leaveLiveSecrets takes back each Secret whose generated values a shared service holds. The
-// preview would draw values of its own, which that service does not know.
+// leaveLiveSecrets takes back each Secret whose generated values a shared service holds, be it through
+// another Secret. The preview would draw values of its own, which that service does not know.
 func (c *copier) leaveLiveSecrets() {
 	leave := func(secret, holder *node) {
 		if secret.copied && !holder.copied && !holder.runsOnce() {
 			secret.copied, secret.why = false, "its generated values must be those of the baseline's "+holder.ref.Name+", so it comes from the live baseline"
 		}
 	}
+	sharedHolders := map[string]*node{}
 	for _, n := range c.nodes {
 		if w := c.index.Workload(n.declared.Guards); w != nil && len(n.declared.Generated) > 0 {
 			for _, holder := range c.objectsOf(w) {
 				leave(n, holder)
 			}
 		}
-		if n.workload == nil {
+		if n.workload == nil || n.copied || n.runsOnce() {
 			continue
 		}
 		for _, r := range n.references {
 			if secret := c.target(r); secret != nil && secret.declared.Guards == "" && (secret.declared.Random || len(secret.declared.Generated) > 0) {
 				leave(secret, n)
+				sharedHolders[drawOf(secret)] = n
 			}
 		}
 	}
+	for _, n := range c.nodes {
+		if holder := sharedHolders[drawOf(n)]; holder != nil && drawOf(n) != "" {
+			leave(n, holder)
+		}
+	}
 }
+
+func drawOf(*node) string { return "" } // DRAW

@@ -54,6 +54,12 @@ func (p *placer) isJob(w *model.Workload) bool {
 // takeChanged copies what the branch or a person made different from the baseline.
 func (c *copier) takeChanged() {
 	outside := c.changedOutside()
+	for _, n := range c.nodes {
+		// The live baseline cannot supply a changed Secret, so all who share its password need the preview's.
+		if drawOf(n) != "" && c.change(n) != "" {
+			c.changedDraws[drawOf(n)] = n
+		}
+	}
 	for _, w := range c.workloads {
 		why := cmp.Or(c.changedDeclaration(w), outside[w.ID], c.changedEntry(w))
 		if why == "" {
@@ -67,8 +73,7 @@ func (c *copier) takeChanged() {
 		c.takeWorkload(w, why)
 	}
 	for _, n := range c.nodes {
-		alone := n.kind == kindService && len(c.selected[n]) == 0 || isRoute(n.kind) ||
-			n.workload == nil && podTemplate(n.declared) != nil && !n.runsOnce()
+		alone := n.kind == kindService && len(c.selected[n]) == 0 || isRoute(n.kind)
 		if alone && c.change(n) != "" {
 			c.take(n, "it "+c.change(n))
 		}
@@ -81,10 +86,8 @@ func (c *copier) changedDeclaration(w *model.Workload) string {
 			return "it " + change
 		}
 		for _, r := range n.references {
-			if read := c.target(r); read != nil && c.change(read) != "" {
-				return "it uses " + read.ref.String() + ", which " + c.change(read)
-			} else if read == nil && r.namespace == "" && c.comparison.base.Object(r.ref()) != nil {
-				return "it uses " + r.ref().String() + ", which was removed"
+			if change := c.changedTarget(r); change != "" {
+				return "it uses " + change
 			}
 		}
 	}
@@ -100,6 +103,20 @@ func (c *copier) changedDeclaration(w *model.Workload) string {
 		if c.change(n) != "" {
 			return "it is behind " + n.ref.String() + ", which " + c.change(n)
 		}
+	}
+	return ""
+}
+
+func (c *copier) changedTarget(r reference) string {
+	switch read := c.target(r); {
+	case read == nil && r.namespace == "" && c.comparison.base.Object(r.ref()) != nil:
+		return r.ref().String() + ", which was removed"
+	case read == nil:
+	case c.change(read) != "":
+		return read.ref.String() + ", which " + c.change(read)
+	case c.changedDraws[drawOf(read)] != nil:
+		other := c.changedDraws[drawOf(read)]
+		return read.ref.String() + ", whose generated values are also in " + other.ref.String() + ", which " + c.change(other)
 	}
 	return ""
 }

@@ -31,7 +31,7 @@ func (p *placer) clearForPreview(n *node) {
 	case kindMonitor:
 		dropFromSelector(model.Map(spec, "selector"), instanceLabel)
 	}
-	template := podTemplate(n.placed)
+	template := n.placed.PodTemplate()
 	clearDNSNames(template)
 	if pod := model.Map(template, "spec"); pod != nil {
 		for _, at := range []string{"initContainers.ports", "containers.ports"} {

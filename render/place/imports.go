@@ -45,7 +45,7 @@ func (p *placer) globs(kind string) []string {
 }
 
 func (p *placer) addPullSecret(n *node) {
-	spec := model.Map(podTemplate(n.placed), "spec")
+	spec := model.Map(n.placed.PodTemplate(), "spec")
 	if p.RegistrySecret == "" || spec == nil {
 		return
 	}
@@ -59,7 +59,7 @@ func (p *placer) addPullSecret(n *node) {
 }
 
 func (p *placer) accountPullSecrets(n *node) []any {
-	spec := model.Map(podTemplate(n.declared), "spec")
+	spec := model.Map(n.declared.PodTemplate(), "spec")
 	name := cmp.Or(model.String(spec, "serviceAccountName"), model.String(spec, "serviceAccount"), "default")
 	var secrets []any
 	if account := p.named[model.Ref{Kind: kindAccount, Name: name}]; account != nil {

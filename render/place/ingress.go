@@ -13,16 +13,13 @@ import (
 	"offshoot.dev/offshoot/render/report"
 )
 
-// defaultHostAnnotation holds the first label of the host for rules that have none. The domain completes it.
-const defaultHostAnnotation = "offshoot.dev/default-host"
-
 // issuerAnnotations make cert-manager write the Secrets that an Ingress names.
 func issuerAnnotations() []string {
 	return []string{"cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme"}
 }
 
 func (p *placer) defaultHost(n *node) string {
-	if label := model.String(annotationsOf(n.declared.Body), defaultHostAnnotation); label != "" {
+	if label := model.String(annotationsOf(n.declared.Body), model.DefaultHostAnnotation); label != "" {
 		return label + "." + p.Domain
 	}
 	return ""
@@ -67,7 +64,7 @@ func (p *placer) placeIngress(n *node) {
 	body := n.placed.Body
 	spec := model.EnsureMap(body, "spec")
 	if host := p.defaultHost(n); host != "" {
-		delete(annotationsOf(body), defaultHostAnnotation)
+		delete(annotationsOf(body), model.DefaultHostAnnotation)
 		eachMap(spec, "rules", func(rule map[string]any) { rule["host"] = cmp.Or(model.String(rule, "host"), host) })
 		eachMap(spec, "tls", func(tls map[string]any) {
 			if len(model.List(tls, "hosts")) == 0 {

@@ -87,17 +87,6 @@ func isClusterScoped(ref model.Ref) bool {
 	return slices.Contains(strings.Fields(kinds), ref.Kind)
 }
 
-// podTemplate also finds the pods of the kinds that run some without being workloads of ours.
-func podTemplate(o *model.Object) map[string]any {
-	switch kindOf(o.Ref()) {
-	case kindReplication, kindRollout:
-		return model.Map(o.Body, "spec", "template")
-	case kindScaledJob:
-		return model.Map(o.Body, "spec", "jobTargetRef", "template")
-	}
-	return o.PodTemplate()
-}
-
 // isUnderstood reports whether placement follows everything that an object of this kind can name.
 func isUnderstood(n *node) bool {
 	switch n.kind {
@@ -112,8 +101,8 @@ func (p *placer) noteKind(n *node) {
 	switch {
 	case n.kind == kindSealedSecret:
 		p.placeSealedSecret(n)
-	case n.workload == nil && podTemplate(n.declared) != nil && p.preview():
-		p.warn(n, "its pods get no variables, repointed addresses or original names, since a %s is not a workload that Offshoot manages", n.ref.Kind)
+	case n.kind == kindReplication || n.kind == "apps/ReplicaSet":
+		p.warn(n, "a %s keeps its old pods when a push changes it; make it a Deployment, or delete the pods", n.ref.Kind)
 	case p.full() && !isUnderstood(n):
 		p.note(n, "it is renamed, but names and selectors inside a %s are not followed", n.ref.Kind)
 	}

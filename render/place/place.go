@@ -150,7 +150,7 @@ func (p *placer) add(o *model.Object, name string) {
 	// A file exported from a cluster describes another object's life.
 	deleteKeys(metadata, "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "ownerReferences", "selfLink")
 	p.label(o.Body)
-	if template := podTemplate(o); template != nil {
+	if template := o.PodTemplate(); template != nil {
 		p.label(template)
 	}
 	for _, at := range []string{"spec.jobTemplate", "spec.volumeClaimTemplates"} {

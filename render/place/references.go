@@ -28,7 +28,7 @@ func (r reference) ref() model.Ref { return model.Ref{Kind: r.kind, Name: r.name
 // editReferences passes each reference of an object through edit, and writes back what that changes.
 func editReferences(o *model.Object, kind string, edit func(reference) reference) {
 	editPaths(o.Body, referencePaths()[kind], edit)
-	if template := podTemplate(o); template != nil {
+	if template := o.PodTemplate(); template != nil {
 		editPaths(template, podPaths(), edit)
 	}
 }
@@ -89,7 +89,7 @@ func (p *placer) scanReferences() {
 }
 
 func usesDefaultAccount(o *model.Object) bool {
-	spec := model.Map(podTemplate(o), "spec")
+	spec := model.Map(o.PodTemplate(), "spec")
 	return spec != nil && model.String(spec, "serviceAccountName") == "" && model.String(spec, "serviceAccount") == ""
 }
 
@@ -123,7 +123,7 @@ func (p *placer) followReferences(n *node) {
 	body := n.placed.Body
 	editReferences(n.placed, n.kind, p.follow)
 	if account := p.out.NameOf(kindAccount, "default"); account != "default" && usesDefaultAccount(n.placed) {
-		model.Map(podTemplate(n.placed), "spec")["serviceAccountName"] = account
+		model.Map(n.placed.PodTemplate(), "spec")["serviceAccountName"] = account
 	}
 	for _, at := range meshHostPaths(n.kind) {
 		editStrings(body, at, p.followMeshHost)

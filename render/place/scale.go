@@ -6,8 +6,8 @@ import (
 	"offshoot.dev/offshoot/render/model"
 )
 
-// asleepLabel is on no node, so a DaemonSet that asks for it runs nowhere.
-const asleepLabel = "offshoot.dev/asleep"
+// asleepMark is a label that no node has, for a DaemonSet to ask for, and the scheduling gate of a hook's Pod.
+const asleepMark = "offshoot.dev/asleep"
 
 // dropIdle takes back the copies that would undo a replica count or a sleep, and finds what is autoscaled.
 func (p *placer) dropIdle() {
@@ -24,7 +24,8 @@ func (p *placer) dropIdle() {
 			p.scaled[target] = true
 		}
 		// A Pod cannot be paused, and a Job that is never to run would be waited for.
-		if n.kind == kindPod && p.stopped(n) || n.kind == kindJob && p.atZero(n) {
+		// A hook's Pod stays through a sleep, so that its run is remembered.
+		if n.kind == kindPod && n.declared.Hook == nil && p.stopped(n) || (n.kind == kindJob || n.kind == kindPod) && p.atZero(n) {
 			dropped[n], n.idle, n.copied = true, true, false
 		}
 	}
@@ -88,7 +89,9 @@ func (p *placer) scale(n *node) {
 func stop(n *node, spec map[string]any) {
 	switch n.kind {
 	case "apps/DaemonSet":
-		model.EnsureMap(spec, "template", "spec", "nodeSelector")[asleepLabel] = "true"
+		model.EnsureMap(spec, "template", "spec", "nodeSelector")[asleepMark] = "true"
+	case kindPod:
+		spec["schedulingGates"] = append(model.List(spec, "schedulingGates"), map[string]any{"name": asleepMark})
 	case kindJob, kindCronJob:
 		// A suspended Job loses its running pods, and a finished one stays finished.
 		spec["suspend"] = true

@@ -81,3 +81,11 @@ func TestAnAppWithNoImageIsLeftOutWithWhatServesIt(t *testing.T) {
 	s.Images = map[string]string{"web": "web:2"}
 	equal(t, len(place(t, head, nil, s).Objects), 5)
 }
+
+func TestAHooksPodIsGatedRatherThanDroppedWhileAsleep(t *testing.T) {
+	s := settings(model.ModeFull)
+	s.Asleep = true
+	head := declare(t, object("v1", "Pod", "seed", "spec: {containers: [{name: seed}]}"))
+	head.Objects[0].Hook = &model.Hook{Install: true, Upgrade: true}
+	place(t, head, nil, s).want("Pod/seed", "spec.schedulingGates", "[{name: offshoot.dev/asleep}]")
+}

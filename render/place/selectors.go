@@ -64,7 +64,7 @@ func (p *placer) placeSelectors(n *node) {
 	if s := selectorsOf(n.kind); s != nil && spec != nil && p.full() && s.selects(spec) {
 		p.require(model.EnsureMap(spec, s.at...), s.labels...)
 	}
-	if pod := model.Map(podTemplate(n.placed), "spec"); pod != nil {
+	if pod := model.Map(n.placed.PodTemplate(), "spec"); pod != nil {
 		p.placeScheduling(pod)
 	}
 }
