@@ -109,10 +109,10 @@ func (v secretVerbs) command(short string) *cobra.Command {
 	return parent("secret", short, v.set(), v.list(), v.reveal(), v.delete(), v.rollback())
 }
 
-// verb makes a command that takes between least and most keys; a negative most means any number.
-func (v secretVerbs) verb(name, keys string, least, most int, short, long string, examples ...string) *cobra.Command {
+// verb makes a command that takes the least number of keys, or more if its usage ends in an ellipsis.
+func (v secretVerbs) verb(name, keys string, least int, short, long string, examples ...string) *cobra.Command {
 	cmd := &cobra.Command{Use: strings.Join(strings.Fields(name+" "+strings.Join(v.owner, " ")+" "+keys), " "), Short: short, Long: long}
-	if cmd.Args = cobra.ExactArgs(len(v.owner) + least); most < 0 {
+	if cmd.Args = cobra.ExactArgs(len(v.owner) + least); strings.HasSuffix(keys, "...") {
 		cmd.Args = cobra.MinimumNArgs(len(v.owner) + least)
 	}
 	for i, example := range examples {
@@ -140,7 +140,7 @@ func (v secretVerbs) changing(cmd *cobra.Command, what string, change func(ctx c
 }
 
 func (v secretVerbs) set() *cobra.Command {
-	cmd := v.verb("set", "KEY[=value]...", 0, -1, "Set secrets",
+	cmd := v.verb("set", "KEY[=value]...", 0, "Set secrets",
 		`Set asks for the value of a bare KEY without showing it, or reads it from a pipe, less one final line break.
 The value that it replaces is kept for "rollback". Pods keep their current values until they restart.`,
 		"STRIPE_KEY", "TLS_KEY < key.pem", "--from-file secrets.env --restart")
@@ -158,7 +158,7 @@ The value that it replaces is kept for "rollback". Pods keep their current value
 }
 
 func (v secretVerbs) delete() *cobra.Command {
-	cmd := v.verb("delete", "KEY...", 1, -1, "Delete secrets",
+	cmd := v.verb("delete", "KEY...", 1, "Delete secrets",
 		"Delete removes keys with their previous values, which cannot be undone. Pods keep their current values until they restart.", "STRIPE_KEY")
 	cmd.Aliases = []string{"rm"}
 	return v.changing(cmd, "Secrets updated", func(ctx context.Context, secrets *ops.Secrets, keys []string, restart bool) (*ops.Outcome, error) {
@@ -167,7 +167,7 @@ func (v secretVerbs) delete() *cobra.Command {
 }
 
 func (v secretVerbs) rollback() *cobra.Command {
-	cmd := v.verb("rollback", "KEY", 1, 1, "Swap a secret with its previous value",
+	cmd := v.verb("rollback", "KEY", 1, "Swap a secret with its previous value",
 		"Rollback swaps a key's value with the one before it, so a second rollback undoes the first.", "STRIPE_KEY --restart")
 	return v.changing(cmd, "Secret rolled back", func(ctx context.Context, secrets *ops.Secrets, keys []string, restart bool) (*ops.Outcome, error) {
 		return secrets.Rollback(ctx, keys[0], restart)
@@ -175,7 +175,7 @@ func (v secretVerbs) rollback() *cobra.Command {
 }
 
 func (v secretVerbs) list() *cobra.Command {
-	cmd := v.verb("list", "", 0, 0, "List the keys", "List shows each key, and whether it has a previous value to roll back to. It shows no value.", "")
+	cmd := v.verb("list", "", 0, "List the keys", "List shows each key, and whether it has a previous value to roll back to. It shows no value.", "")
 	cmd.Aliases = []string{"ls"}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		secrets, err := v.open(cmd, args, false)
@@ -198,7 +198,7 @@ func (v secretVerbs) list() *cobra.Command {
 }
 
 func (v secretVerbs) reveal() *cobra.Command {
-	cmd := v.verb("reveal", "KEY", 1, 1, "Print one secret",
+	cmd := v.verb("reveal", "KEY", 1, "Print one secret",
 		"Reveal prints KEY=value. JSON is indented on the lines below, with its order and digits kept; -o json has the value exactly.", "STRIPE_KEY")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		secrets, err := v.open(cmd, args[:len(v.owner)], false)

@@ -123,7 +123,7 @@ func (e environmentStatus) facts() (rows [][]string) {
 			rows = append(rows, []string{"  " + name, value})
 		}
 	}
-	if len(e.Problems) == 0 {
+	if len(e.Problems) == 0 && e.State != api.StateReady {
 		add("Why", e.Message)
 	}
 	add("Branch", e.Branch)
