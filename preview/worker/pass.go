@@ -241,6 +241,9 @@ func (p *pass) sync(ctx context.Context, owner apply.Owner, bound render.Bound) 
 		return result, err
 	}
 	p.memory.Inventory = result.Inventory
+	if result.Complete && !bound.Waiting && !p.settings.Asleep {
+		p.memory.Bound.Applied()
+	}
 	return result, p.save(ctx)
 }
 
