@@ -86,8 +86,9 @@ func (b *binder) bindWorkload(w *workload) {
 	bindings := b.credentialsOf(w)
 	environments := b.resolve(w, shown.Secrets, bindings)
 	if len(environments) > 0 {
-		shown.Published, shown.Containers = environments[0].Published, environments[0].Report
+		shown.Published, shown.Containers = environments[0].Published, w.containers(environments)
 		b.report.Notes = append(b.report.Notes, environments[0].Notes...)
+		b.noteOwnAddresses(&shown)
 	}
 	_, blocked := b.blocked[w.ID]
 	for i, r := range w.runners {
@@ -107,6 +108,18 @@ func (b *binder) bindWorkload(w *workload) {
 		b.output(w, r, running, saved.Variables)
 	}
 	b.report.Workloads = append(b.report.Workloads, shown)
+}
+
+// containers lists those of all of a workload's objects. A function's CronJob has variables of its own.
+func (w *workload) containers(environments []*variable.Environment) []report.Container {
+	all := environments[0].Report
+	for i, env := range environments[1:] {
+		for _, c := range env.Report {
+			c.Name, c.Main = c.Name+" ("+w.runners[i+1].Kind()+")", false
+			all = append(all, c)
+		}
+	}
+	return all
 }
 
 // resolve works out the variables of each of a workload's objects, or else blocks it.

@@ -62,7 +62,9 @@ func (b *binder) addReads(running *Running, r *runner) (urgent, gradual string) 
 }
 
 // holds is false for what starts its pods afresh each time, and so takes every change at once.
-func (r *runner) holds() bool { return r.Kind() != "CronJob" && (r.Hook == nil || !r.runsOnce()) }
+func (r *runner) holds() bool {
+	return r.Kind() != "CronJob" && r.Kind() != "ScaledJob" && (r.Hook == nil || !r.runsOnce())
+}
 
 func (r *runner) longRunning() bool { return r.holds() && !r.runsOnce() }
 

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math/rand/v2"
-	"net/url"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
+	"offshoot.dev/offshoot/fixtures/dice"
 	"offshoot.dev/offshoot/render/model"
-	"offshoot.dev/offshoot/render/report"
 )
 
 // cluster holds data by kind and name. Its start is a kubelet that shares no code with the product.
@@ -83,117 +81,41 @@ func (c cluster) define(env map[string]string, v corev1.EnvVar) error {
 	return nil
 }
 
-// predicted reads a container's report as someone who may read Secrets would.
-func (c cluster) predicted(shown report.Container) map[string]string {
-	env := map[string]string{}
-	for _, v := range shown.Variables {
-		if !v.Hidden {
-			env[v.Name] = ""
-		}
-		for _, part := range v.Value {
-			text := report.Value{part}.String()
-			if part.From != nil {
-				text = c[part.From.Kind+"/"+part.From.Name][part.From.Key]
-			}
-			if part.URLEncoded {
-				text = strings.ReplaceAll(url.QueryEscape(text), "+", "%20")
-			}
-			env[v.Name] += text
-		}
-	}
-	return env
-}
-
-const marker = "s3cr3t"
-
-type dice struct{ *rand.Rand }
-
-func (d dice) pick(choices ...string) string { return choices[d.IntN(len(choices))] }
-func (d dice) key() string                   { return d.pick("A", "B", "C", "D") }
-func (d dice) name() string                  { return d.pick("", "", "", "P_") + d.key() }
-
-func (d dice) several(most int, one func() string, separator string) string {
-	items := make([]string, d.IntN(most+1))
-	for i := range items {
-		items[i] = one()
-	}
-	return strings.Join(items, separator)
-}
-
-func (d dice) text(more ...string) string {
-	return d.several(4, func() string {
-		return d.pick(append(more, "$("+d.name()+")", "$("+d.name()+")", "$$", "$", "$(", ")", " é", fmt.Sprint(d.IntN(100)))...)
-	}, "")
-}
-
-func (d dice) data(prefix string) map[string]string {
-	data := map[string]string{}
-	for range d.IntN(4) {
-		data[d.key()] = prefix + d.text()
-	}
-	return data
-}
-
-func (d dice) source() (kind, fields string) {
-	kind = d.pick("configMap", "secret")
-	return kind, fmt.Sprintf("name: %s, optional: %v", d.pick("own", "own", "foreign", "foreign", "absent"), d.IntN(6) > 0)
-}
-
-func (d dice) container() string {
-	envFrom := d.several(3, func() string {
-		kind, fields := d.source()
-		return fmt.Sprintf("{prefix: %q, %sRef: {%s}}", d.pick("", "", "P_"), kind, fields)
-	}, ", ")
-	env := d.several(8, func() string {
-		kind, fields := d.source()
-		literal := fmt.Sprintf("value: %q", d.text("${A}"))
-		key := fmt.Sprintf("valueFrom: {%sKeyRef: {%s, key: %s}}", kind, fields, d.key())
-		pod := d.pick("valueFrom: {fieldRef: {fieldPath: status.podIP}}", "valueFrom: {resourceFieldRef: {resource: limits.cpu}}")
-		return fmt.Sprintf("{name: %s, %s}", d.name(), d.pick(literal, literal, literal, key, key, pod))
-	}, ", ")
-	return fmt.Sprintf("envFrom: [%s], env: [%s]", envFrom, env)
-}
+const marker = dice.Marker
 
 // randomWorld also returns the cluster that the untouched manifest would run in.
-func randomWorld(t *testing.T, d dice) (*world, cluster) {
-	original := cluster{"ConfigMap/own": d.data(""), "ConfigMap/foreign": d.data(""), "Secret/own": d.data(marker), "Secret/foreign": d.data(marker)}
+func randomWorld(t *testing.T, d dice.Dice) (*world, cluster) {
+	original := cluster(d.Sources())
 	inner := func(name string) string { return strings.Trim(toJSON(t, original[name]), "{}\n") }
 	head := manifests(t, configMap("own", inner("ConfigMap/own")), secret("own", inner("Secret/own")),
-		deployment("web", d.container(), "initContainers: [{name: init, image: app, "+d.container()+"}]"))
-	w := newWorld(t, model.Mode(d.pick("full", "shared", "baseline")), head)
+		deployment("web", d.Container(), "initContainers: [{name: init, image: app, "+d.Container()+"}]"))
+	w := newWorld(t, model.Mode(d.Pick("full", "shared", "baseline")), head)
 	w.put("", "ConfigMap", "foreign", original["ConfigMap/foreign"])
 	w.put("", "Secret", "foreign", original["Secret/foreign"])
 	return w, original
 }
 
-func (d dice) addLayers(w *world) {
-	written := func() string {
-		if d.IntN(5) == 0 {
-			return d.text("{{ .Secret.A }}", "{{ .Secret.B }}")
-		}
-		return d.text("${"+d.name()+"}", "${"+d.name()+":urlencode}", "$${A}", "{{ .Branch }}")
-	}
+func addLayers(w *world, d dice.Dice) {
 	entry := model.ServiceOverlay{Name: "web"}
 	for range d.IntN(3) {
-		w.head.Overlay.Env = append(w.head.Overlay.Env, model.Assignment{Name: d.name(), Value: written()})
-		from := &model.KeyRef{Kind: d.pick("ConfigMap", "Secret"), Name: d.pick("own", "foreign"), Key: d.key(), Optional: d.IntN(4) > 0}
-		entry.Env = append(entry.Env, model.Assignment{Name: d.name(), From: from})
+		w.head.Overlay.Env = append(w.head.Overlay.Env, model.Assignment{Name: d.Name(), Value: d.Written()})
+		entry.Env = append(entry.Env, model.Assignment{Name: d.Name(), From: d.KeyRef()})
 	}
 	for range d.IntN(3) {
-		w.settings.Hand = append(w.settings.Hand, model.HandValue{Workload: d.pick("", "web"), Name: d.name(), Value: written(), Hidden: d.IntN(3) == 0})
+		w.settings.Hand = append(w.settings.Hand, d.Hand("web"))
 	}
 	w.head.Overlay.Services = []model.ServiceOverlay{entry}
 	w.head.Workloads[0].Sealed = d.IntN(4) == 0
-	w.setSecrets("app/web", d.data(marker))
-	w.put("shop-previews", "Secret", "shop-secrets", map[string]string{"A": marker + "$(B)", "B": marker + " b"})
+	w.setSecrets("app/web", d.Data(marker))
+	w.put("shop-previews", "Secret", "shop-secrets", dice.ApplicationSecret())
 }
 
 func TestTheReportEqualsWhatTheProcessSees(t *testing.T) {
 	started := 0
 	for seed := range uint64(1500) {
-		d := dice{rand.New(rand.NewPCG(seed, 1))}
+		d := dice.New(seed, 1)
 		w, _ := randomWorld(t, d)
-		d.addLayers(w)
+		addLayers(w, d)
 		w.reconcile()
 		applied, cluster := w.output("Deployment/web"), w.cluster()
 		for i, c := range applied.Containers() {
@@ -205,7 +127,7 @@ func TestTheReportEqualsWhatTheProcessSees(t *testing.T) {
 			if err != nil {
 				continue
 			}
-			if diff := cmp.Diff(process, cluster.predicted(shown)); diff != "" {
+			if diff := cmp.Diff(process, dice.Sources(cluster).Predicted(shown, nil)); diff != "" {
 				t.Fatalf("seed %d: -process +report\n%s\n%s", seed, diff, toJSON(t, c.Body))
 			}
 			started++
@@ -222,7 +144,7 @@ func TestTheReportEqualsWhatTheProcessSees(t *testing.T) {
 
 func TestWithNoLayersTheProcessSeesWhatTheManifestGives(t *testing.T) {
 	for seed := range uint64(1500) {
-		w, original := randomWorld(t, dice{rand.New(rand.NewPCG(seed, 2))})
+		w, original := randomWorld(t, dice.New(seed, 2))
 		w.reconcile()
 		applied := w.output("Deployment/web")
 		for i, c := range applied.Containers() {
@@ -243,9 +165,9 @@ func TestWithNoLayersTheProcessSeesWhatTheManifestGives(t *testing.T) {
 
 func TestHidingAVariableLeavesTheOthersAlone(t *testing.T) {
 	for seed := range uint64(500) {
-		d := dice{rand.New(rand.NewPCG(seed, 3))}
+		d := dice.New(seed, 3)
 		w, original := randomWorld(t, d)
-		name := d.name()
+		name := d.Name()
 		declared := w.head.Objects[2].Containers()[1].Body
 		want, err := original.start(declared)
 		if err != nil || strings.Contains(toJSON(t, declared), "$("+name+")") {

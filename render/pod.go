@@ -29,11 +29,9 @@ func withOwnTemplate(o *model.Object) (copied *model.Object, template map[string
 		return child
 	}
 	template = copied.Body
-	if o.Kind() == "CronJob" {
-		template = own(own(template, "spec"), "jobTemplate")
-	}
-	if o.Kind() != "Pod" {
-		template = own(own(template, "spec"), "template")
+	path, _ := o.Ref().TemplatePath()
+	for _, key := range path {
+		template = own(template, key)
 	}
 	own(own(template, "metadata"), "annotations")
 	spec := own(template, "spec")

@@ -14,6 +14,9 @@ type Record struct {
 	Salt string `json:"salt,omitempty"`
 }
 
+// Applied notes that every wave of the last Bind is in the cluster, so that the next change is an upgrade.
+func (r *Record) Applied() { r.Hooks.Installing = false }
+
 // Credentials are the generated values of one Secret.
 type Credentials struct {
 	Values map[string]string `json:"values"`
@@ -59,6 +62,10 @@ type Hooks struct {
 	// Release hashes what was last declared. Upgrades counts its changes.
 	Release  string `json:"release"`
 	Upgrades int    `json:"upgrades,omitempty"`
+	// Installing holds until a release has had all its waves applied. Until then a change
+	// is another try at installing: Retries counts those among the Upgrades.
+	Installing bool `json:"installing,omitempty"`
+	Retries    int  `json:"retries,omitempty"`
 	// Installs holds each install-only hook that was ever declared, and whether it has been ever since.
 	Installs map[string]bool `json:"installs,omitempty"`
 }

@@ -2,12 +2,14 @@ package render_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"offshoot.dev/offshoot/fixtures/dice"
 	"offshoot.dev/offshoot/render"
 	"offshoot.dev/offshoot/render/model"
 	"offshoot.dev/offshoot/render/report"
@@ -271,6 +273,39 @@ func TestADoublingChainIsRefused(t *testing.T) {
 		w := newWorld(t, model.ModeFull, manifests(t, deployment("web", "env: ["+env+"]", "")))
 		if _, problems := render.Render(w.head, nil, w.settings); !strings.Contains(problems.Error(), "limit of 1 MiB") {
 			t.Errorf("got %v", problems)
+		}
+	}
+}
+
+func TestAFunctionsCronJobHasVariablesOfItsOwn(t *testing.T) {
+	w := newWorld(t, model.ModeFull, kipperFile(t, `functions:
+  api: {image: f, env: {RUNS: "${KIPPER_MODE}"}, triggers: [{type: http}, {type: cron, schedule: "@daily"}]}`))
+	w.setSecrets("function/api", map[string]string{"S": marker})
+	w.reconcile()
+	for i, tc := range []struct{ object, runs string }{{"Deployment/function-api", "${KIPPER_MODE}"}, {"CronJob/function-api", "batch"}} {
+		w.expectValue(tc.object, "RUNS", tc.runs)
+		if body := w.output(tc.object).Containers()[0].Body; body["env"] != nil || len(model.List(body, "envFrom")) != 1 {
+			t.Errorf("%s reads more than one Secret: %v", tc.object, body)
+		}
+		if shown := dice.Sources(w.cluster()).Predicted(w.workload("function/api").Containers[i], nil); !maps.Equal(shown, w.process(tc.object)) {
+			t.Errorf("for %s the report gives %v", tc.object, shown)
+		}
+	}
+}
+
+func TestAnOwnAddressThatNoRouteDeclaresIsPointedOut(t *testing.T) {
+	for app, want := range map[string]bool{
+		`route: {}, env: {BASE_URL: "https://stats.example.com"}`:                        true,
+		`route: {}, env: {GITEA__server__ROOT_URL: "https://stats.example.com/"}`:        true,
+		`route: {host: stats.example.com}, env: {BASE_URL: "https://stats.example.com"}`: false,
+		`route: {}, env: {BILLING_BASE_URL: "https://billing.example.com"}`:              false,
+		`route: {}, env: {BASE_URL: "http://other.team.svc"}`:                            false,
+		`env: {BASE_URL: "https://stats.example.com"}`:                                   false,
+	} {
+		w := newWorld(t, model.ModeFull, kipperFile(t, "apps: {web: {image: web, port: 80, "+app+"}}"))
+		w.reconcile()
+		if notes := toJSON(t, w.bound.Report.Notes); strings.Contains(notes, "{{ .Service.web.PublicURL }}") != want {
+			t.Errorf("%s gives the notes %s", app, notes)
 		}
 	}
 }

@@ -147,7 +147,7 @@ apps:
 	var got []string
 	for _, o := range declared.Objects {
 		for _, rule := range model.Maps(o.Body, "spec", "rules") {
-			got = append(got, o.Name()+" "+model.String(rule, "host")+"|"+o.Unstructured().GetAnnotations()[defaultHostAnnotation])
+			got = append(got, o.Name()+" "+model.String(rule, "host")+"|"+o.Unstructured().GetAnnotations()[model.DefaultHostAnnotation])
 		}
 	}
 	want := []string{"z |blog-e", "y |blog-e", "x shop.example.com|", "w shop.example.com|", "v |v-e", "function-f |fn-f-p-e"}

@@ -16,9 +16,6 @@ import (
 	"offshoot.dev/offshoot/render/strict"
 )
 
-// defaultHostAnnotation holds the first label of a host that placement completes with the domain.
-const defaultHostAnnotation = "offshoot.dev/default-host"
-
 // address is where a route answers. It has a host, or else a label for placement to complete.
 type address struct{ host, label, path string }
 
@@ -113,7 +110,7 @@ func (b *builder) noteProxyOptions(at model.Origin, id model.WorkloadID, r route
 func (b *builder) addIngress(o owner, name string, at address, number int32) {
 	var meta metav1.ObjectMeta
 	if at.host == "" {
-		meta.Annotations = map[string]string{defaultHostAnnotation: at.label}
+		meta.Annotations = map[string]string{model.DefaultHostAnnotation: at.label}
 	}
 	backend := &networkingv1.IngressServiceBackend{Name: name, Port: networkingv1.ServiceBackendPort{Number: number}}
 	paths := []networkingv1.HTTPIngressPath{{Path: at.path, PathType: new(networkingv1.PathTypePrefix), Backend: networkingv1.IngressBackend{Service: backend}}}

@@ -1,6 +1,6 @@
 // Package nezal finds and parses the two files that configure previews: nezal.env and
-// nezal/environment.yaml. Values stay as written. Templates, references, credentials and
-// the names of services are judged by the stages that know the application.
+// nezal/environment.yaml. Values stay as written. What depends on the application, such as
+// the names of services, is judged by the stages that know it.
 package nezal
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"offshoot.dev/offshoot/render/dotenv"
 	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/variable"
 )
 
 const (
@@ -49,7 +50,7 @@ func Read(files fs.FS, dir string) (model.Overlay, model.Problems) {
 	if data, ok := r.read(env); ok {
 		overlay.Env, inEnv = dotenv.Parse(env, data)
 	}
-	return overlay, slices.Concat(r.problems, inEnvironment, inEnv).Sorted()
+	return overlay, slices.Concat(r.problems, inEnvironment, inEnv, variable.CheckCommitted(overlay)).Sorted()
 }
 
 type reader struct {

@@ -70,6 +70,16 @@ func (s Scope) Text(segment Segment) (string, error) {
 	return "", unknown(segment.Name, known)
 }
 
+// Check refuses a placeholder that no preview of any application has.
+func Check(segment Segment) error {
+	if _, secret := segment.SecretKey(); secret || strings.HasPrefix(segment.Name, ".Service.") {
+		return nil
+	}
+	anywhere := Scope{&model.Settings{Application: "a", Environment: "e", Branch: "b"}, &model.Placed{EntryURL: "https://h"}}
+	_, err := anywhere.Text(segment)
+	return err
+}
+
 func (s Scope) service(path string) (string, error) {
 	name, property, _ := strings.Cut(path, ".")
 	service := s.Placed.Services[name]

@@ -2,7 +2,6 @@ package variable
 
 import (
 	"fmt"
-	"strings"
 
 	"offshoot.dev/offshoot/render/model"
 	"offshoot.dev/offshoot/render/report"
@@ -97,20 +96,10 @@ func (l *Layers) readFile(assignments []model.Assignment, layer report.Layer) (r
 			continue
 		}
 		r, errs := l.read(a.Name, a.Value, setting)
-		for _, err := range errs {
-			what, fix, _ := strings.Cut(err.Error(), "; ")
-			l.Problems.Add(a.Origin, a.Name+": "+what, fix)
-		}
-		if why := r.terms.credential(a.Name); why != "" {
-			l.Problems.Add(a.Origin, why+", and this file is committed", credentialFix(a.Name))
-		}
+		l.Problems = append(l.Problems, refusals(a, r.terms, errs)...)
 		rungs = append(rungs, r)
 	}
 	return rungs
-}
-
-func credentialFix(name string) string {
-	return fmt.Sprintf("run offshoot secret set %s, and write {{ .Secret.%[1]s }} as the value", name)
 }
 
 func (l *Layers) read(name, text string, setting report.Setting) (*rung, []error) {

@@ -1,0 +1,54 @@
+package render
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/report"
+)
+
+// noteOwnAddresses warns of a preview's workload that seems to be told its public address, and
+// is told another's. No rule may move a host that no route declares: it could be a third party's.
+func (b *binder) noteOwnAddresses(w *report.Workload) {
+	if b.settings.Mode == model.ModeBaseline {
+		return
+	}
+	for _, v := range w.Main().Variables {
+		if v.Layer != report.LayerDeclared || !namesOwnAddress(v.Name) || !isPublicURL(v.Value.String()) {
+			continue
+		}
+		flagged := slices.ContainsFunc(b.report.Flags, func(f report.Flag) bool { return f.Origin == v.Origin })
+		if service := b.publishedAs(w.ID); service != "" && !flagged {
+			b.report.Notes = append(b.report.Notes, model.Note{Origin: v.Origin, Subject: string(w.ID), Warning: true, Text: fmt.Sprintf(
+				"%s looks like its own public address, but no route declares that host, so it stays and its links lead out of this preview; "+
+					"give the route that host, or set %[1]s to {{ .Service.%s.PublicURL }} in nezal/environment.yaml", v.Name, service)})
+		}
+	}
+}
+
+func namesOwnAddress(name string) bool {
+	name = strings.ToUpper(name)
+	return slices.Contains([]string{"URL", "BASE_URL", "APP_URL", "NEXTAUTH_URL"}, name) ||
+		slices.ContainsFunc([]string{"PUBLIC_URL", "EXTERNAL_URL", "ROOT_URL", "SITE_URL", "SITEURL"}, func(end string) bool {
+			return strings.HasSuffix("_"+name, "_"+end)
+		})
+}
+
+func isPublicURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Port() == "" &&
+		strings.Contains(u.Host, ".") && !strings.Contains(u.Host+".", ".svc.")
+}
+
+// publishedAs returns the Service through which a route leads to a workload, or "".
+func (b *binder) publishedAs(id model.WorkloadID) string {
+	for _, s := range b.report.Services {
+		if placed := b.placed.Services[s.Name]; placed != nil && placed.PublicURL != "" && slices.Contains(s.Workloads, id) {
+			return s.Name
+		}
+	}
+	return ""
+}

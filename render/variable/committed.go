@@ -1,0 +1,45 @@
+package variable
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"offshoot.dev/offshoot/render/model"
+	"offshoot.dev/offshoot/render/template"
+)
+
+// CheckCommitted finds what is wrong with the values of the two files whatever the application is,
+// so that it is reported even when the application cannot be read. NewLayers finds the same again.
+func CheckCommitted(overlay model.Overlay) (problems model.Problems) {
+	assignments := slices.Clone(overlay.Env)
+	for _, entry := range overlay.Services {
+		assignments = append(assignments, entry.Env...)
+	}
+	for _, a := range assignments {
+		ts, err := parseTerms(a.Value)
+		errs := []error{err}
+		for _, t := range ts {
+			if t.placeholder != nil {
+				errs = append(errs, template.Check(*t.placeholder))
+			}
+		}
+		problems = append(problems, refusals(a, ts, errs)...)
+	}
+	return problems
+}
+
+// refusals words the errors of a committed value, and adds one if it is a credential.
+func refusals(a model.Assignment, ts terms, errs []error) (problems model.Problems) {
+	for _, err := range errs {
+		if err != nil {
+			what, fix, _ := strings.Cut(err.Error(), "; ")
+			problems.Add(a.Origin, a.Name+": "+what, fix)
+		}
+	}
+	if why := ts.credential(a.Name); why != "" {
+		problems.Add(a.Origin, why+", and this file is committed",
+			fmt.Sprintf("run offshoot secret set %s, and write {{ .Secret.%[1]s }} as the value", a.Name))
+	}
+	return problems
+}
