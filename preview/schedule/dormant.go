@@ -41,9 +41,7 @@ func (w *World) dormant(branch string, tip Tip) bool {
 		return false
 	}
 	if w.PullRequests != nil && NeedsPullRequests(&w.Application.Spec) && len(w.PullRequests.Of(branch)) > 0 {
-		return !slices.ContainsFunc(w.PullRequests.Of(branch), func(r forge.PullRequest) bool {
-			return !r.UpdatedAt.Before(w.Application.CreationTimestamp.Time)
-		})
+		return !slices.ContainsFunc(w.PullRequests.Of(branch), func(r forge.PullRequest) bool { return !w.tooOld(r.UpdatedAt) })
 	}
 	return w.First
 }
