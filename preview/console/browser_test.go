@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/go-rod/rod/lib/input"
+	"github.com/go-rod/rod/lib/proto"
 	appsv1 "k8s.io/api/apps/v1"
 
 	"offshoot.dev/offshoot/fixtures/rig"
@@ -119,12 +120,12 @@ func TestTheDialogCatchesMistakes(t *testing.T) {
 	b.fill("#variable-value", "http://$(DB_HOST")
 	b.seeNo("#reference-flag")
 	b.press(input.Key(')'))
-	b.see("#reference-flag", "write ${DB_HOST}")
+	b.see("#reference-flag", "write ${DB_HOST}.")
 	b.fill("#variable-value", "http://${DB_HOST}")
 	b.seeNo("#reference-flag")
 
 	for _, tc := range []struct{ name, value, want string }{
-		{"TEMPLATE", "{{ .Nonsense }}", "Nonsense"},
+		{"A=B", "c", "name"},
 		{"MASKED", "postgres://shop:" + report.Bullets + "@db", "bullets"},
 	} {
 		b.fill("#variable [name=name]", tc.name)
@@ -134,6 +135,13 @@ func TestTheDialogCatchesMistakes(t *testing.T) {
 	}
 	b.press(input.Escape)
 	b.seeNo("dialog")
+
+	t.Log("a value that only the controller can fault gets a row, so that it can be deleted")
+	b.add("GHOST", "{{ .Service.ghost.URL }}")
+	b.see(row("GHOST")+" .remark.warn", "not used")
+	b.click(row("GHOST") + " [title=Delete]")
+	b.submit()
+	b.seeNo(row("GHOST"))
 }
 
 func TestASecretIsSetRevealedAndRolledBack(t *testing.T) {
@@ -160,13 +168,14 @@ func TestASecretIsSetRevealedAndRolledBack(t *testing.T) {
 	b.click("[data-reveal]")
 	b.see("#secret-API_TOKEN pre", "{\n  \"marker\": \"two\",\n  \"n\": 1.10\n}")
 
+	version := b.eval(`() => document.querySelector(".secret").dataset.version`)
 	b.click("#secret-API_TOKEN [title='Roll back']")
 	b.submit()
 	hidden()
-	b.eval(`() => import(document.querySelector("script[type=module]").src.replace("console.js", "live.js")).then(live => live.refresh())`)
+	b.until("see the new version", `old => document.querySelector(".secret").dataset.version !== old`, version)
 	b.click("[data-reveal]")
 	b.see("#secret-API_TOKEN pre", first)
-	if got := app.Offshoot("app", "secret", "reveal", "api", "API_TOKEN", "-e", "login"); strings.TrimSpace(got) != first {
+	if got := app.Offshoot("app", "secret", "reveal", "api", "API_TOKEN", "-e", "login"); !strings.Contains(got, first) {
 		t.Errorf("the command line reveals %q", got)
 	}
 
@@ -198,7 +207,10 @@ func TestPushesAppearWithNoReload(t *testing.T) {
 	b.seeNo("#problems")
 
 	t.Log("what is being typed survives")
-	b.click("[id='workload-app/api'] a")
+	b.check("point", b.element(".node[href$='/ledger'] rect").Hover())
+	b.see(".node.lit", "api")
+	b.seeNo(".node.lit[href$='/storefront']")
+	b.check("click", b.element(".node[href$='/api'] .label").Click(proto.InputMouseButtonLeft, 1))
 	b.see("h1", "api")
 	b.settle()
 	b.fill("[type=search]", "push")

@@ -69,7 +69,7 @@ func boxOf(n *servicemap.Node, running map[model.WorkloadID]*workload) box {
 		caption = append(caption, n.Workloads[0].Kind())
 	} else {
 		if ports := n.Service.Ports; len(ports) > 0 {
-			caption = append(caption, ":"+strconv.Itoa(int(ports[0])))
+			caption = append(caption, "port "+strconv.Itoa(int(ports[0])))
 		}
 		title = append(title, "reached as "+n.Service.Host)
 	}

@@ -77,6 +77,7 @@ func (e *environment) joinWorkloads() {
 		}
 		// The status may be a moment behind the report.
 		w.Health.State = cmp.Or(w.Health.State, e.State)
+		e.addLeftOut(w)
 		for _, c := range w.Containers {
 			for i := range c.Variables {
 				if needsAttention(&c.Variables[i]) {
@@ -87,6 +88,35 @@ func (e *environment) joinWorkloads() {
 		e.Workloads = append(e.Workloads, w)
 	}
 	slices.SortFunc(e.Workloads, func(x, y *workload) int { return cmp.Compare(x.ID, y.ID) })
+}
+
+// addLeftOut lists the values set by hand that the controller could not use. The report has only
+// a note about each, which would leave no row to mend or delete.
+func (e *environment) addLeftOut(w *workload) {
+	if !e.Observed() || e.Status.State == api.StateSuspended || len(e.Report.Problems) > 0 {
+		return
+	}
+	main := w.Main()
+	byHand := func(s report.Setting) bool { return s.Layer == report.LayerHand }
+	for _, set := range e.Spec.Variables {
+		if set.Workload != string(w.ID) || !strings.Contains(set.Value, "{{") {
+			continue
+		}
+		i := slices.IndexFunc(main.Variables, func(v report.Variable) bool { return v.Name == set.Name })
+		if i < 0 {
+			written := report.MaskURLs(set.Value)
+			if report.CredentialLike(set.Name) {
+				written = report.Bullets
+			}
+			i = len(main.Variables)
+			main.Variables = append(main.Variables, report.Variable{Name: set.Name, Setting: report.Setting{Layer: report.LayerHand, Written: written}})
+		} else if v := main.Variables[i]; byHand(v.Setting) || slices.ContainsFunc(v.Overrode, byHand) {
+			continue
+		}
+		main.Variables[i].Findings = append(main.Variables[i].Findings, report.Finding{
+			Reason: report.UnresolvedReferences, Text: "The value set by hand is not used: a template in it names nothing in this environment",
+		})
+	}
 }
 
 // Pending names the workloads that a restart would bring up to date.

@@ -112,7 +112,20 @@ func TestEveryPageFitsItsScreen(t *testing.T) {
 	b.fill("#variable-value", "$(LEDGER_URL)/health")
 	b.inspect("dialog")
 
-	b.open("/")
+	b.open("/apps/shop/gift-cards/app/api")
+	b.add("CURRENCY", "EUR")
+	b.click(row("LOG_LEVEL") + " summary")
+	b.inspect("saved")
+
+	t.Log("an open page neither holds up a restart nor loses its session")
+	if code := stage.Controller.Stop(); code != 0 {
+		t.Errorf("the controller exited with %d", code)
+	}
+	b.see("#live", "Reconnecting")
+	if err := stage.Controller.Start(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	b.see("#live", "Live")
 	b.click("[title='Sign out']")
 	b.see("h1", "Sign in")
 	b.signIn(tokenOf(t, stage, "vera", install.ViewerRole), "/apps/shop/gift-cards/app/api")
@@ -139,6 +152,12 @@ func fillGallery(t *testing.T, stage *rig.Stage) [][2]string {
 	ready := push(shop, "gift-cards", "Count gift cards in the balance", api.StateReady, ledger("100 coins", "125 coins"))
 	shop.Offshoot("app", "env", "set", "api", "-e", "gift-cards", "CARDS_URL=${CARDS_HOST}/v1", "PAY_URL=https://${PAY_TOKEN}@pay.example.com", "LOG_LEVEL=warn")
 	shop.Offshoot("app", "secret", "set", "api", "-e", "gift-cards", "PAY_TOKEN=one", "SIGNING_KEY=two")
+	push(shop, "search", "Add a search box", api.StateReady, nil)
+	shop.Offshoot("sleep", "-e", "search")
+	push(shop, "checkout", "Check out in one step", api.StateReady, nil)
+	push(shop, "checkout", "Release the new storefront", api.StateReady, map[string]string{
+		"storefront.yaml": strings.Replace(files["storefront.yaml"], "image: server", "image: registry.example.com/shop/storefront:2.4.0", 1),
+	})
 	push(shop, "new-ledger", "Move to the new ledger", api.StateFailed, ledger("image: server", "image: registry.example.com/missing:2"))
 	push(shop, "typo", "Tune the preview", api.StateFailed, map[string]string{"nezal/environment.yaml": "version: 1\nservics: {}\n", "nezal/nezal.env": "A=1\nA=2\n"})
 
@@ -156,6 +175,8 @@ func fillGallery(t *testing.T, stage *rig.Stage) [][2]string {
 		{"applications", "/"},
 		{"application", "/apps/web"},
 		{"environment", "/apps/shop/gift-cards"},
+		{"healthy", "/apps/shop/checkout"},
+		{"asleep", "/apps/shop/search"},
 		{"variables", "/apps/shop/gift-cards/app/api"},
 		{"secrets", "/apps/shop/gift-cards/app/api/secrets"},
 		{"no-secrets", "/apps/shop/new-ledger/app/ledger/secrets"},
@@ -188,7 +209,10 @@ func (b *tab) inspect(name string) {
 			b.t.Errorf("%s, %s: %s", name, look.name, faults)
 		}
 		if dir := os.Getenv("CONSOLE_SCREENSHOTS"); dir != "" {
-			picture := must(b.page.Screenshot(true, nil))(b.t)
+			height := must(b.page.Eval(`() => Math.min(document.documentElement.scrollHeight, 2400)`))(b.t).Value.Int()
+			b.resize(look.width, height)
+			picture := must(b.page.Screenshot(false, nil))(b.t)
+			b.resize(look.width, 860)
 			b.check("save", os.WriteFile(filepath.Join(dir, name+"-"+look.name+".png"), picture, 0o644))
 		}
 	}

@@ -103,7 +103,14 @@ type request struct {
 
 // target reads the environment that the path names.
 func (r request) target(ctx context.Context) (*ops.Target, error) {
-	return r.Get(ctx, r.PathValue("application"), r.PathValue("environment"))
+	application, environment := r.PathValue("application"), r.PathValue("environment")
+	t, err := r.Get(ctx, application, environment)
+	if errors.Is(err, ops.ErrNotFound) {
+		// The operation's own words are about flags.
+		err = &refusal{http.StatusNotFound, "There is no " + application + "/" + environment,
+			"A preview goes with its branch or pull request. If this one is on its way, it will appear here."}
+	}
+	return t, err
 }
 
 // page serves what build puts into a page, or else a page that says why not.
@@ -114,10 +121,10 @@ func (s *site) page(build func(context.Context, request, *page) error) http.Hand
 		p := s.newPage()
 		v, err := s.door.admit(r)
 		if err == nil {
+			p.follow(r.PathValue("application"), r.PathValue("environment"))
 			p.User, err = v.WhoAmI(ctx)
 		}
 		if err == nil {
-			p.follow(r.PathValue("application"), r.PathValue("environment"))
 			err = build(ctx, request{v, r}, p)
 		}
 		if err != nil {

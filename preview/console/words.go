@@ -53,7 +53,7 @@ func sentence(text string) string {
 	switch first, _, _ := strings.Cut(text, " "); first {
 	case "":
 		return text
-	case "a", "an", "the", "no", "you", "it", "its", "this", "that", "there", "waiting", "calls":
+	case "a", "an", "the", "no", "you", "it", "its", "this", "that", "there", "waiting", "calls", "image", "nothing":
 		text = strings.ToUpper(text[:1]) + text[1:]
 	}
 	if !strings.ContainsAny(text[len(text)-1:], ".?!") {

@@ -30,8 +30,9 @@ async function post(url, fields) {
 
 // Changes
 
+// A busy button is not disabled, which would take the focus from it.
 async function change(button, url, fields) {
-  button.disabled = true;
+  button.ariaBusy = "true";
   try {
     const answer = await post(url, fields);
     hideSecrets();
@@ -39,7 +40,7 @@ async function change(button, url, fields) {
     for (const warning of answer.warnings ?? []) toast(warning, "warn");
     refresh();
   } finally {
-    button.disabled = false;
+    button.ariaBusy = null;
   }
 }
 
@@ -49,9 +50,12 @@ function showProblem(form, text) {
   problem.lastElementChild.textContent = text;
 }
 
+let openings = 0;
+
 // openDialog fills a dialog from the data attributes of the button that asked for it.
 function openDialog(dialog, data) {
   const form = dialog.querySelector("form");
+  openings++;
   form.reset();
   showProblem(form, "");
   form.setAttribute("action", data.post);
@@ -67,6 +71,7 @@ function openDialog(dialog, data) {
 }
 
 on("click", "[data-post]", (button) => {
+  if (button.ariaBusy) return;
   const data = button.dataset;
   const dialog = data.dialog ?? ("baseline" in byId("main").dataset ? "confirm" : "");
   if (dialog) return openDialog(byId(dialog), data);
@@ -76,10 +81,12 @@ on("click", "[data-post]", (button) => {
 on("submit", "dialog form", (form, event) => {
   event.preventDefault();
   const button = form.querySelector("[type=submit]");
-  if (button.disabled) return;
+  if (button.ariaBusy) return;
+  // By the time of the answer, the dialog may have been closed and opened for something else.
+  const opening = openings;
   change(button, form.getAttribute("action"), new FormData(form)).then(
-    () => form.closest("dialog").close(),
-    (error) => showProblem(form, error.message),
+    () => opening === openings && form.closest("dialog").close(),
+    (error) => (opening === openings && form.closest("dialog").open ? showProblem(form, error.message) : toast(error.message, "bad")),
   );
 });
 
@@ -92,7 +99,8 @@ function flagReferences() {
   if (!flag) return;
   const name = byId("variable-value").value.match(/\$\(([A-Za-z_][A-Za-z0-9_]*)\)/)?.[1];
   flag.hidden = !name;
-  flag.lastElementChild.textContent = name ? `$(${name}) will arrive as plain text. For the value of ${name}, write \${${name}}.` : "";
+  const [typed, meant] = all("code", flag);
+  [typed.textContent, meant.textContent] = ["$(" + name + ")", "${" + name + "}"];
 }
 on("input", "#variable-value", flagReferences);
 
@@ -130,7 +138,7 @@ function filterVariables() {
   const [query, layer] = [fields.get("q").trim().toLowerCase(), fields.get("layer")];
   for (const row of all(".variable")) {
     const inLayer = !layer || row.dataset.layer === layer || (layer === "findings" && "findings" in row.dataset);
-    row.hidden = !inLayer || !all(".name, .value > pre, .resolved, .source code", row).some((part) => part.textContent.toLowerCase().includes(query));
+    row.hidden = !inLayer || !all(".name, pre, .origin", row).some((part) => part.textContent.toLowerCase().includes(query));
   }
   for (const container of all(".container")) container.hidden = Boolean(query || layer) && !container.querySelector(".variable:not([hidden])");
   byId("no-match").hidden = Boolean(document.querySelector(".container:not([hidden])"));
