@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -84,7 +85,7 @@ func (b *binder) bindWorkload(w *workload) {
 		shown.Bindings = append(shown.Bindings, report.Binding{Service: binding.Service, Secret: name, Prefix: binding.Prefix})
 	}
 	bindings := b.credentialsOf(w)
-	environments := b.resolve(w, shown.Secrets, bindings)
+	environments := b.resolve(w, bindings)
 	if len(environments) > 0 {
 		shown.Published, shown.Containers = environments[0].Published, w.containers(environments)
 		b.report.Notes = append(b.report.Notes, environments[0].Notes...)
@@ -123,13 +124,9 @@ func (w *workload) containers(environments []*variable.Environment) []report.Con
 }
 
 // resolve works out the variables of each of a workload's objects, or else blocks it.
-func (b *binder) resolve(w *workload, secretsName string, bindings []variable.Credentials) (environments []*variable.Environment) {
-	var secrets map[string]string
-	if live := b.facts.Live[model.LiveKey{Namespace: b.settings.Namespace(), Kind: variable.Secret, Name: secretsName}]; live != nil {
-		secrets = live.Data
-	}
+func (b *binder) resolve(w *workload, bindings []variable.Credentials) (environments []*variable.Environment) {
 	for _, r := range w.runners {
-		env, err := b.resolver.Resolve(r.ladder, secrets, bindings)
+		env, err := b.resolver.Resolve(r.ladder, b.secretsOf(w), bindings)
 		if err != nil {
 			b.block(w.ID, VariablesTooLarge, err.Error()+"; "+oversizedFix)
 			return nil
@@ -137,6 +134,12 @@ func (b *binder) resolve(w *workload, secretsName string, bindings []variable.Cr
 		environments = append(environments, env)
 	}
 	return environments
+}
+
+// secretsOf returns the secrets that were set on a workload by hand.
+func (b *binder) secretsOf(w *workload) map[string]string {
+	key := model.LiveKey{Namespace: b.settings.Namespace(), Kind: variable.Secret, Name: b.settings.SecretsName(w.ID)}
+	return cmp.Or(b.facts.Live[key], &model.Live{}).Data
 }
 
 // output makes the object to apply, and the digest Secrets of what it runs with and of what is saved.

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"slices"
+
 	"offshoot.dev/offshoot/render/model"
 	"offshoot.dev/offshoot/render/report"
 )
@@ -15,6 +17,13 @@ type Bound struct {
 	Waiting bool
 	// Blocked workloads are in no wave, and keep what they run. Do not prune while there are any.
 	Blocked []Blocked
+}
+
+// RunsHook reports whether an object is the Job or Pod of a chart's hook.
+func (b Bound) RunsHook(ref model.Ref) bool {
+	return slices.ContainsFunc(b.Waves, func(w Wave) bool {
+		return slices.ContainsFunc(w.Objects, func(o Output) bool { return o.Hook != nil && o.Run != "" && o.Ref() == ref })
+	})
 }
 
 // Blocked is a workload that cannot be changed safely.

@@ -28,6 +28,7 @@ func (b *binder) saved(w *workload, r *runner, env *variable.Environment, bindin
 		pods = append(pods, binding.Prefix, variable.SumOf(binding.Data), variable.SumOf(binding.Overrides))
 	}
 	urgent, gradual := b.addReads(&running, r)
+	running.Variables.Task = b.task(w, r, bindings, running.Variables.Config)
 	running.Pods, running.Pushed = variable.Sum(append(pods, urgent)...), variable.Sum(r.pushed, gradual)
 	return running
 }

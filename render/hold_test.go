@@ -206,6 +206,27 @@ func TestAJobRunsOncePerChangeOfItsOwn(t *testing.T) {
 	}
 }
 
+func TestANewPasswordDoesNotRepeatAJob(t *testing.T) {
+	declare := func(binding string) *model.Declared {
+		return kipperFile(t, `services: {db: {type: postgres}}
+jobs: {seed: {image: s, serviceBindings: [{name: db`+binding+`}], env: {URL: "x://u:${DB_PASSWORD}@h"}}}`)
+	}
+	w := newWorld(t, model.ModeBaseline, declare(""))
+	w.reconcile()
+	first := w.output("Job/seed").Run
+	w.put("", "Secret", "db-credentials", map[string]string{"PASSWORD": "new"})
+	w.settings.Release = "1"
+	if w.reconcile(); w.output("Job/seed").Run != first {
+		t.Error("the job runs again")
+	}
+	w.expectValue("Job/seed", "URL", "x://u:new@h")
+	w.expectPending()
+	w.head = declare(", database: other")
+	if w.reconcile(); w.output("Job/seed").Run == first {
+		t.Error("the job does not run for another database")
+	}
+}
+
 func TestHooksRunAtTheirTimes(t *testing.T) {
 	chart := func(version string, hooks ...string) *model.Declared {
 		d := manifests(t, configMap("c", "v: "+version), job("install", ""), job("upgrade", ""), job("both", ""))
@@ -234,6 +255,11 @@ func TestHooksRunAtTheirTimes(t *testing.T) {
 		}
 	}
 	expectRuns("the first deploy", "install", "both")
+	w.head = chart("unfinished", "both")
+	expectRuns("a push before that is through", "both")
+	w.head = chart("a", all...)
+	expectRuns("one more", "install", "both")
+	w.record.Applied()
 	w.settings.Release, w.settings.Restarts = "1", map[model.WorkloadID]string{"job/both": "1"}
 	w.set("", "A=1")
 	expectRuns("a restart")

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -8,10 +9,12 @@ import (
 	"offshoot.dev/offshoot/render/variable"
 )
 
+const noHooks = "no hooks"
+
 // releaseOf hashes what an upgrade hook runs for: the declared objects, and the branch's images.
 func releaseOf(head *model.Declared, s *model.Settings) string {
 	if !slices.ContainsFunc(head.Objects, func(o *model.Object) bool { return o.Hook != nil }) {
-		return "no hooks"
+		return noHooks
 	}
 	sums := make([]string, len(head.Objects))
 	for i, o := range head.Objects {
@@ -24,18 +27,30 @@ func releaseOf(head *model.Declared, s *model.Settings) string {
 // hookHistory is the history once this plan is applied.
 func (b *binder) hookHistory() Hooks {
 	prev := b.prev.Hooks
-	hooks := Hooks{Release: b.release, Upgrades: prev.Upgrades}
+	hooks := Hooks{Release: b.release, Upgrades: prev.Upgrades, Retries: prev.Retries}
+	hooks.Installing = b.release != noHooks && (prev.Installing || prev.Release == "")
 	if prev.Release != "" && prev.Release != b.release {
-		hooks.Upgrades++
+		if hooks.Upgrades++; hooks.Installing {
+			hooks.Retries++
+		}
+	}
+	if hooks.Installing {
+		prev.Installs = nil
 	}
 	for name := range prev.Installs {
-		put(&hooks.Installs, name, false)
+		put(&hooks.Installs, name, "")
 	}
-	for _, o := range b.placed.Objects {
-		if o.Hook != nil && !o.Hook.Upgrade && o.PodTemplate() != nil {
-			name := o.DeclaredRef().String()
-			unbroken, known := prev.Installs[name]
-			put(&hooks.Installs, name, unbroken || !known)
+	for _, w := range b.workloads {
+		for _, r := range w.runners {
+			if r.Hook == nil || r.Hook.Upgrade {
+				continue
+			}
+			name := r.DeclaredRef().String()
+			run, known := prev.Installs[name]
+			if !known {
+				run = "install-" + variable.Sum(r.shape, r.pushed)
+			}
+			put(&hooks.Installs, name, run)
 		}
 	}
 	return hooks
@@ -46,11 +61,12 @@ func (b *binder) skipped(o *model.Object) bool {
 	if o.Hook == nil {
 		return false
 	}
-	unbroken, known := b.next.Hooks.Installs[o.DeclaredRef().String()]
+	hooks := b.next.Hooks
 	if o.Hook.Upgrade {
-		return !o.Hook.Install && b.next.Hooks.Upgrades == 0
+		return !o.Hook.Install && hooks.Upgrades == hooks.Retries
 	}
-	return known && !unbroken
+	run, known := hooks.Installs[o.DeclaredRef().String()]
+	return known && run == ""
 }
 
 // runToken decides whether a Job or a hook's Pod runs again.
@@ -59,11 +75,32 @@ func (b *binder) runToken(r *runner, running Running, restart string) string {
 	case !r.runsOnce():
 		return ""
 	case r.Hook == nil:
-		return variable.Sum(r.shape, running.Variables.sum(), restart)
+		return variable.Sum(r.shape, cmp.Or(running.Variables.Task, running.Variables.sum()), restart)
 	case r.Hook.Upgrade:
 		return "release-" + strconv.Itoa(b.next.Hooks.Upgrades) + "-" + variable.Sum(r.pushed)
 	}
-	return "install"
+	return b.next.Hooks.Installs[r.DeclaredRef().String()]
+}
+
+// task hashes a Job's variables with its credentials blanked, so that a new password does not
+// repeat a migration. It is empty for any other object.
+func (b *binder) task(w *workload, r *runner, bindings []variable.Credentials, config string) string {
+	if !r.runsOnce() || len(bindings) == 0 {
+		return ""
+	}
+	blanked := make([]variable.Credentials, len(bindings))
+	for i, binding := range bindings {
+		blanked[i] = variable.Credentials{Binding: binding.Binding, Name: binding.Name}
+		for key := range binding.Data {
+			put(&blanked[i].Data, key, "")
+		}
+	}
+	resolver := variable.Resolver{Source: b.resolver.Source, Offline: b.resolver.Offline, Salt: b.resolver.Salt}
+	env, err := resolver.Resolve(r.ladder, b.secretsOf(w), blanked)
+	if err != nil {
+		return ""
+	}
+	return Variables{Containers: env.Containers, Secret: env.Published, Config: config}.sum()
 }
 
 func (r *runner) runsOnce() bool { return r.Kind() == "Job" || r.Kind() == "Pod" && r.Hook != nil }

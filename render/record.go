@@ -14,7 +14,8 @@ type Record struct {
 	Salt string `json:"salt,omitempty"`
 }
 
-// Applied notes that every wave of the last Bind is in the cluster, so that the next change is an upgrade.
+// Applied notes that every wave of the last Bind is in the cluster and its hooks have succeeded, so that
+// the next change is an upgrade.
 func (r *Record) Applied() { r.Hooks.Installing = false }
 
 // Credentials are the generated values of one Secret.
@@ -55,6 +56,8 @@ type Variables struct {
 	Data   map[string][]byte `json:"data,omitempty"`
 	// Config hashes what the pods read of the application's own ConfigMaps and Secrets.
 	Config string `json:"config,omitempty"`
+	// Task, for a Job with bindings, hashes the variables whatever the credentials are.
+	Task string `json:"task,omitempty"`
 }
 
 // Hooks is the history that decides which of a chart's hooks run.
@@ -62,10 +65,10 @@ type Hooks struct {
 	// Release hashes what was last declared. Upgrades counts its changes.
 	Release  string `json:"release"`
 	Upgrades int    `json:"upgrades,omitempty"`
-	// Installing holds until a release has had all its waves applied. Until then a change
+	// Installing holds until Applied is called. Until then a change
 	// is another try at installing: Retries counts those among the Upgrades.
 	Installing bool `json:"installing,omitempty"`
 	Retries    int  `json:"retries,omitempty"`
-	// Installs holds each install-only hook that was ever declared, and whether it has been ever since.
-	Installs map[string]bool `json:"installs,omitempty"`
+	// Installs holds the run of each install-only hook that was ever declared, or "" if it has not been ever since.
+	Installs map[string]string `json:"installs,omitempty"`
 }

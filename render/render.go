@@ -14,6 +14,7 @@ import (
 	"offshoot.dev/offshoot/render/model"
 	"offshoot.dev/offshoot/render/place"
 	"offshoot.dev/offshoot/render/report"
+	"offshoot.dev/offshoot/render/template"
 	"offshoot.dev/offshoot/render/variable"
 )
 
@@ -179,6 +180,18 @@ func (p *Plan) isApplicationSecret(ref model.Ref) bool {
 
 func compareLiveKeys(a, b model.LiveKey) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+}
+
+// FilledHand returns the values set by hand with their {{ }} filled in, less those that have no effect
+// because one cannot be.
+func (p *Plan) FilledHand() (filled []model.HandValue) {
+	for _, hand := range p.settings.Hand {
+		var ok bool
+		if hand.Value, ok = variable.Filled(hand.Value, template.Scope{Settings: p.settings, Placed: p.placed}); ok {
+			filled = append(filled, hand)
+		}
+	}
+	return filled
 }
 
 // CheckHand says whether a value can be set by hand, and what its author should know.

@@ -163,4 +163,14 @@ func CheckHand(name, text string) (warnings []string, err error) {
 	return append(warnings, ts.parensAdvice(name)...), nil
 }
 
+// Filled returns a value with each {{ }} replaced by its text, which is how kipper.yaml can hold it.
+// It reports false if one of them has no text.
+func Filled(text string, scope template.Scope) (string, bool) {
+	ts, err := parseTerms(text)
+	if err != nil || len(ts.fill(scope)) > 0 || len(ts.secretKeys()) > 0 {
+		return "", false
+	}
+	return ts.raw(), true
+}
+
 const handAdvice = ", and whoever can view the environment can read it; use offshoot app secret set instead"
