@@ -241,7 +241,8 @@ func (p *pass) sync(ctx context.Context, owner apply.Owner, bound render.Bound) 
 		return result, err
 	}
 	p.memory.Inventory = result.Inventory
-	if result.Complete && !bound.Waiting && !p.settings.Asleep {
+	hookPending := func(h apply.Health) bool { return h.State != apply.Ready && bound.RunsHook(model.Ref(h.Ref)) }
+	if result.Complete && !bound.Waiting && !p.settings.Asleep && !slices.ContainsFunc(result.Health, hookPending) {
 		p.memory.Bound.Applied()
 	}
 	return result, p.save(ctx)
