@@ -148,7 +148,7 @@ func (k Kind) scopes() string {
 	}
 }
 
-// Refused reports whether the forge turned down this one call in a way that repeating it will not
+// Refused reports whether the forge turned down a call in a way that repeating it is unlikely to
 // cure, as for a pull request that is locked or deleted. An outage, a rate limit or a bad token is not that.
 func Refused(err error) bool {
 	refused, ok := errors.AsType[*refusal](err)

@@ -28,7 +28,9 @@ const (
 
 // setback is a letter that could not be delivered.
 type setback struct {
-	err         error
+	err error
+	// refused says that the forge works, and will not take this letter.
+	refused     bool
 	first, last time.Time
 	// content and access are what was tried. A change of either is worth a new try at once.
 	content string
@@ -37,7 +39,7 @@ type setback struct {
 
 // pause is how much longer the letter is to be left alone.
 func (s setback) pause(l letter, a *access) time.Duration {
-	if !forge.Refused(s.err) || s.content != l.content || s.access != a {
+	if !s.refused || s.content != l.content || s.access != a {
 		return 0
 	}
 	return time.Until(s.last.Add(refusedPause))
@@ -115,35 +117,48 @@ func (w *worker) deliver(ctx context.Context, app *api.Application, most int) (a
 		if most--; most < 0 {
 			return time.Millisecond, nil
 		}
-		if err := w.post(ctx, app, a, l, setbacks[l.to]); forge.Refused(err) {
+		if s := w.post(ctx, app, a, l, setbacks[l.to]); s.refused {
 			again = soonest(again, refusedPause)
-		} else if err != nil {
-			return 0, err
+		} else if s.err != nil {
+			return 0, s.err
 		}
 	}
 	return again, nil
 }
 
 // post sends one letter, and notes for the application's status how that went.
-func (w *worker) post(ctx context.Context, app *api.Application, a *access, l letter, before setback) error {
-	ctx, cancel := context.WithTimeout(ctx, forgeTimeout)
-	defer cancel()
+func (w *worker) post(ctx context.Context, app *api.Application, a *access, l letter, before setback) setback {
 	notices := &w.remotes.of(app.Name).notices
-	err := l.send(ctx, a.forge)
-	if err != nil {
+	s := setback{first: cmp.Or(before.first, time.Now()), content: l.content, access: a}
+	s.refused, s.err = trySending(ctx, a.forge, l)
+	if s.last = time.Now(); s.err != nil {
 		w.metrics.errors.WithLabelValues("forge").Inc()
 	}
-	first := cmp.Or(before.first, time.Now())
-	if l.farewell != nil && (forge.Refused(err) || err != nil && time.Since(first) > farewellPatience) {
-		log.FromContext(ctx).Info("giving up on a closing comment", "reason", err.Error())
-		err = nil
+	if l.farewell != nil && s.err != nil && (s.refused || time.Since(s.first) > farewellPatience) {
+		log.FromContext(ctx).Info("giving up on a closing comment", "reason", s.err.Error())
+		s = setback{}
 	}
-	if l.farewell != nil && err == nil {
+	if l.farewell != nil && s.err == nil {
 		notices.settle(*l.farewell)
 	}
-	notices.note(l.to, setback{err: err, first: first, last: time.Now(), content: l.content, access: a})
-	if l.farewell != nil || (err == nil) != (before.err == nil) {
+	notices.note(l.to, s)
+	if l.farewell != nil || (s.err == nil) != (before.err == nil) {
 		w.applications.wake(app.Name, routine)
 	}
-	return err
+	return s
+}
+
+// trySending believes a refusal only if it is repeated after a listing that worked,
+// since a proxy may answer 403 or 404 to everything while the forge is down.
+func trySending(ctx context.Context, to forge.Forge, l letter) (refused bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, forgeTimeout)
+	defer cancel()
+	if err = l.send(ctx, to); !forge.Refused(err) {
+		return false, err
+	}
+	if _, err = to.PullRequests(ctx); err != nil {
+		return false, err
+	}
+	err = l.send(ctx, to)
+	return forge.Refused(err), err
 }
