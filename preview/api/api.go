@@ -13,6 +13,7 @@ import (
 )
 
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.22.0 object crd paths=. output:crd:dir=../install/crds
+//go:generate go run ./reference ../install/crds ../../docs/resources.md
 
 // DefaultNamespace is where the controller and both resources live.
 const DefaultNamespace = "offshoot-system"

@@ -169,6 +169,8 @@ const (
 type EnvironmentStatus struct {
 	// The generation that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// The generation of the Application whose settings this status describes.
+	ApplicationGeneration int64 `json:"applicationGeneration,omitempty"`
 	// Ready, Reconciling, Stalled and EnvResolved.
 	// +listType=map
 	// +listMapKey=type

@@ -73,7 +73,7 @@ func (p *pass) status(o *outcome) api.EnvironmentStatus {
 	status := *p.state.status.DeepCopy()
 	status.ObservedGeneration, status.State, status.Report = p.env.Generation, o.state, p.state.report.Digest()
 	if p.app != nil && o.state != api.StateRemoving {
-		status.Namespace = p.settings.Namespace()
+		status.Namespace, status.ApplicationGeneration = p.settings.Namespace(), p.app.Generation
 	}
 	o.mark(&status.Conditions, p.env.Generation)
 	if o.emptied {

@@ -206,6 +206,11 @@ spec:
             description: EnvironmentStatus sums up an environment. The whole report
               is in the ConfigMap of the same name.
             properties:
+              applicationGeneration:
+                description: The generation of the Application whose settings this
+                  status describes.
+                format: int64
+                type: integer
               commit:
                 description: The commit that runs. It lags behind spec.commit while
                   that has errors or waits for an image.
