@@ -20,6 +20,8 @@ type child struct {
 	stderr  crashWatcher
 	// stop kills the process and waits for it.
 	stop func()
+	// trial marks a child that gives its jobs only a part of the limits.
+	trial bool
 
 	// The pool's lock guards these.
 	busySince time.Time

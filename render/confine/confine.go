@@ -36,7 +36,8 @@ type Limits struct {
 // JobError says that the job itself ended its child, so that trying again would not help.
 type JobError struct {
 	// Limit is the one that the job went past. It is empty if the job gave up.
-	Limit string
+	Limit       string
+	outOfMemory bool
 }
 
 func (e *JobError) Error() string {
@@ -46,9 +47,13 @@ func (e *JobError) Error() string {
 	return "rendering went past the limit of " + e.Limit
 }
 
-func (l Limits) timeError() error { return &JobError{fmt.Sprintf("%g seconds", l.Time.Seconds())} }
+func (l Limits) timeError() error {
+	return &JobError{Limit: fmt.Sprintf("%g seconds", l.Time.Seconds())}
+}
 
-func (l Limits) memoryError() error { return &JobError{fmt.Sprintf("%d MiB of memory", l.Memory>>20)} }
+func (l Limits) memoryError() error {
+	return &JobError{Limit: fmt.Sprintf("%d MiB of memory", l.Memory>>20), outOfMemory: true}
+}
 
 // childFlag is spelt as a flag so that a program which forgot to call Serve stops at once.
 const childFlag = "--offshoot-render-child"

@@ -8,8 +8,11 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -39,6 +42,11 @@ func work(job []byte, ask Ask) []byte {
 		log.Fatal("hunter2")
 	case "ask":
 		return ask(Question{Name: "ping"}).Data
+	case "grow":
+		ask(Question{})
+		held := make([]byte, 96<<20)
+		time.Sleep(100 * memoryPoll)
+		runtime.KeepAlive(held)
 	case "spin":
 		for ask(Question{Name: pid}); ; {
 			time.Sleep(time.Millisecond)
@@ -71,18 +79,6 @@ func eventually(t *testing.T, what string, done func() bool) {
 	}
 }
 
-// stall occupies a child until the returned function is called, which gives the job's error.
-func stall(t *testing.T, pool *Pool) (cancel func() error) {
-	ctx, stop := context.WithCancel(t.Context())
-	started, ended := make(chan struct{}), make(chan error, 1)
-	go func() {
-		_, err := pool.Run(ctx, []byte("spin"), func(Question) Answer { close(started); return Answer{} })
-		ended <- err
-	}()
-	<-started
-	return func() error { stop(); return <-ended }
-}
-
 func TestOneChildWithNoEnvironmentDoesJobAfterJob(t *testing.T) {
 	t.Setenv("SECRET", "hunter2")
 	pool := newPool(t, roomy())
@@ -98,18 +94,44 @@ func TestOneChildWithNoEnvironmentDoesJobAfterJob(t *testing.T) {
 	}
 }
 
-func TestStalledJobsHoldUpNoOther(t *testing.T) {
+func TestACrowdOfEndlessJobsHoldsUpNoOtherAndGetsFewChildren(t *testing.T) {
 	t.Parallel()
-	pool := newPool(t, roomy())
-	var cancels []func() error
-	for range maxParallel {
-		cancels = append(cancels, stall(t, pool))
+	pool := newPool(t, Limits{Time: time.Hour, Memory: 256 << 20})
+	ctx, cancel := context.WithCancel(t.Context())
+	var crowd sync.WaitGroup
+	var started atomic.Int64
+	for range 20 {
+		crowd.Go(func() {
+			if _, err := pool.Run(ctx, []byte("spin"), func(Question) Answer { started.Add(1); return Answer{} }); !errors.Is(err, context.Canceled) {
+				t.Errorf("a cancelled job gave %v", err)
+			}
+		})
 	}
+	eventually(t, "a trial has been cut short", func() bool { return started.Load() > maxFull+maxTrial })
 	run(t, pool, "pid")
-	for _, cancel := range cancels {
-		if err := cancel(); !errors.Is(err, context.Canceled) {
-			t.Errorf("a cancelled job gave %v", err)
-		}
+	pool.mu.Lock()
+	if full, trial := pool.count(false), pool.count(true); full > maxFull || trial > maxTrial {
+		t.Errorf("%d full children and %d on trial", full, trial)
+	}
+	pool.mu.Unlock()
+	cancel()
+	crowd.Wait()
+}
+
+func TestAJobTooLargeForItsTrialGetsTheFullLimits(t *testing.T) {
+	t.Parallel()
+	pool := newPool(t, Limits{Time: time.Hour, Memory: 256 << 20})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var started atomic.Int64
+	for range maxFull {
+		go pool.Run(ctx, []byte("spin"), func(Question) Answer { started.Add(1); return Answer{} }) //nolint:errcheck // It is cancelled.
+	}
+	eventually(t, "the full children are taken", func() bool { return started.Load() >= maxFull })
+	starts := 0
+	_, err := pool.Run(t.Context(), []byte("grow"), func(Question) Answer { starts++; cancel(); return Answer{} })
+	if err != nil || starts < 2 {
+		t.Errorf("after %d starts: %v", starts, err)
 	}
 }
 

@@ -12,57 +12,91 @@ import (
 
 // A child costs tens of MiB, so a job first waits for one that is about to be free.
 const (
-	// queuedAfter is the wait that earns another child, while there are cores to run it.
+	// queuedAfter is the wait that earns another child.
 	queuedAfter = 300 * time.Millisecond
-	// stalledAfter is how long every child must have been on its job to earn one more regardless.
+	// stalledAfter is when a job starts to look endless. It is also the time of a first trial.
 	stalledAfter = 1500 * time.Millisecond
-	maxParallel  = 4
-	maxChildren  = 12
 	retireAfter  = 5 * time.Second
 	queuePoll    = 25 * time.Millisecond
 )
 
+// Together these bound all children's memory, at 3.75 times one job's limit.
+const (
+	maxFull    = 3
+	maxTrial   = 3
+	trialShare = 4
+)
+
 var errClosed = errors.New("the renderer is closed")
 
-// Pool keeps one child, from its first job on, and more while jobs queue. It is safe for concurrent use.
+// Pool keeps one child, from its first job on, and a few more while jobs queue. It is safe for concurrent use.
+//
+// While bad jobs hold those, others get a trial: a child with a part of the time and memory.
+// Most jobs need no more. One that does goes to the back of the queue, to start again with more.
 type Pool struct {
 	limits Limits
 
 	mu       sync.Mutex
 	children []*child
 	idle     []*child
-	queue    []chan *child
-	closed   bool
+	queue    []*ticket
+	// stoppedAt is when a job last went past a limit.
+	stoppedAt time.Time
+	closed    bool
+}
+
+// ticket is a job's claim to a child.
+type ticket struct {
+	turn chan *child
+	// trials counts those that were too small for the job. Once outgrown, it gets no more.
+	trials   int
+	outgrown bool
 }
 
 // NewPool returns a pool with no child yet.
 func NewPool(limits Limits) *Pool { return &Pool{limits: limits} }
 
-// Run has a child do a job, and answers its questions with ask. An error that is the
-// job's own fault is a *JobError.
+// Run has a child do a job, and answers its questions with ask. The job may be started more than once.
+// An error that is the job's own fault is a *JobError.
 func (p *Pool) Run(ctx context.Context, job []byte, ask Ask) ([]byte, error) {
-	result, err := p.try(ctx, job, ask)
-	if _, final := errors.AsType[*JobError](err); err == nil || final || ctx.Err() != nil {
-		return result, err
+	t := &ticket{turn: make(chan *child, 1)}
+	for crashed := false; ; {
+		c, err := p.acquire(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		limits := p.limits
+		if c.trial {
+			limits = Limits{Time: min(stalledAfter<<t.trials, limits.Time), Memory: limits.Memory / trialShare}
+		}
+		result, err := c.run(ctx, job, ask, limits)
+		stopped, final := errors.AsType[*JobError](err)
+		pastLimit := final && stopped.Limit != ""
+		p.finish(c, err == nil, pastLimit)
+		switch {
+		case pastLimit && c.trial:
+			t.trials++
+			t.outgrown = stopped.outOfMemory || 2*limits.Time >= p.limits.Time/2
+		case err == nil || final || crashed || ctx.Err() != nil:
+			return result, err
+		default:
+			// The child may have been killed from outside while it was idle.
+			crashed = true
+		}
 	}
-	// The child may have been killed from outside while it was idle.
-	return p.try(ctx, job, ask)
 }
 
-func (p *Pool) try(ctx context.Context, job []byte, ask Ask) ([]byte, error) {
-	c, err := p.acquire(ctx)
-	if err != nil {
-		return nil, err
-	}
-	result, err := c.run(ctx, job, ask, p.limits)
+func (p *Pool) finish(c *child, alive, pastLimit bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err != nil {
-		p.forget(c)
-	} else {
-		p.release(c)
+	if pastLimit {
+		p.stoppedAt = time.Now()
 	}
-	return result, err
+	if alive {
+		p.release(c)
+	} else {
+		p.forget(c)
+	}
 }
 
 // Close ends every child. Jobs that are running fail.
@@ -76,19 +110,19 @@ func (p *Pool) Close() {
 	}
 }
 
-func (p *Pool) acquire(ctx context.Context) (*child, error) {
-	turn, since := make(chan *child, 1), time.Now()
+func (p *Pool) acquire(ctx context.Context, t *ticket) (*child, error) {
+	since := time.Now()
 	p.mu.Lock()
-	p.queue = append(p.queue, turn)
+	p.queue = append(p.queue, t)
 	p.mu.Unlock()
 	ticker := time.NewTicker(queuePoll)
 	defer ticker.Stop()
 	for {
-		if err := p.advance(ctx, turn, time.Since(since)); err != nil {
+		if err := p.advance(ctx, t, time.Since(since) >= queuedAfter); err != nil {
 			return nil, err
 		}
 		select {
-		case c := <-turn:
+		case c := <-t.turn:
 			return c, nil
 		case <-ticker.C:
 		case <-ctx.Done():
@@ -96,25 +130,23 @@ func (p *Pool) acquire(ctx context.Context) (*child, error) {
 	}
 }
 
-// advance finds a child for the job at the head of the queue. With an error, turn has left the queue.
-func (p *Pool) advance(ctx context.Context, turn chan *child, waited time.Duration) (err error) {
+// advance looks for a child on behalf of a queued job. With an error, the job has left the queue.
+func (p *Pool) advance(ctx context.Context, t *ticket, waited bool) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	place := slices.Index(p.queue, turn)
+	place, full := slices.Index(p.queue, t), p.count(false)
 	switch {
 	case place < 0:
 	case p.closed:
 		err = errClosed
 	case ctx.Err() != nil:
 		err = ctx.Err()
-	case len(p.idle) > 0:
-		// The most recently used, so that the others can retire.
-		c := p.idle[len(p.idle)-1]
-		p.idle = p.idle[:len(p.idle)-1]
-		c.retire.Stop()
-		p.release(c)
-	case place == 0 && p.needsAnother(waited):
-		err = p.grow()
+	case p.wake(false):
+	case full == 0 || waited && full < max(2, min(runtime.GOMAXPROCS(0), maxFull)):
+		err = p.grow(false)
+	case t.outgrown || p.wake(true):
+	case waited && p.troubled() && p.count(true) < maxTrial:
+		err = p.grow(true)
 	}
 	if err != nil {
 		p.queue = slices.Delete(p.queue, place, place+1)
@@ -122,44 +154,75 @@ func (p *Pool) advance(ctx context.Context, turn chan *child, waited time.Durati
 	return err
 }
 
-func (p *Pool) needsAnother(waited time.Duration) bool {
-	if waited >= queuedAfter && len(p.children) < max(2, min(runtime.GOMAXPROCS(0), maxParallel)) {
-		return true
+func (p *Pool) count(trial bool) (n int) {
+	for _, c := range p.children {
+		if c.trial == trial {
+			n++
+		}
 	}
-	return len(p.children) < maxChildren && !slices.ContainsFunc(p.children, func(c *child) bool {
-		return time.Since(c.busySince) < stalledAfter
+	return n
+}
+
+// troubled tells a queue behind bad jobs from one that is merely long, which more children would not shorten.
+func (p *Pool) troubled() bool {
+	return time.Since(p.stoppedAt) < retireAfter || slices.ContainsFunc(p.children, func(c *child) bool {
+		return !c.trial && time.Since(c.busySince) >= stalledAfter
 	})
 }
 
-func (p *Pool) grow() error {
+// wake puts an idle child to work: the most recently used, so that the others can retire.
+func (p *Pool) wake(trial bool) bool {
+	for i, c := range slices.Backward(p.idle) {
+		if c.trial == trial {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			c.retire.Stop()
+			p.release(c)
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Pool) grow(trial bool) error {
 	c, err := startChild()
 	if err != nil {
 		return fmt.Errorf("start the rendering process: %w", err)
 	}
-	p.children = append(p.children, c)
+	c.trial, p.children = trial, append(p.children, c)
 	p.release(c)
 	return nil
 }
 
-// release gives a free child to the job that has waited longest, or lets it rest.
+// release gives a free child to a job with the fewest trials behind it, or lets it rest. Of those jobs
+// a full child takes the oldest, and a trial the newest, so that a push need not wait out a crowd.
 func (p *Pool) release(c *child) {
-	if len(p.queue) > 0 {
-		c.busySince = time.Now()
-		p.queue[0] <- c
-		p.queue = p.queue[1:]
+	next := -1
+	for i, t := range p.queue {
+		if c.trial && t.outgrown {
+			continue
+		}
+		if next < 0 || t.trials < p.queue[next].trials || c.trial && t.trials == p.queue[next].trials {
+			next = i
+		}
+	}
+	if next < 0 {
+		p.idle = append(p.idle, c)
+		c.retire = time.AfterFunc(retireAfter, func() { p.retire(c) })
 		return
 	}
-	p.idle = append(p.idle, c)
-	c.retire = time.AfterFunc(retireAfter, func() { p.retire(c) })
+	c.busySince = time.Now()
+	p.queue[next].turn <- c
+	p.queue = slices.Delete(p.queue, next, next+1)
 }
 
-// retire ends an idle child, unless it is the last that is free.
+// retire ends an idle child, unless it is the last full one that is free.
 func (p *Pool) retire(c *child) {
 	p.mu.Lock()
-	extra := len(p.idle) > 1 && slices.Contains(p.idle, c)
+	idle := slices.Contains(p.idle, c)
+	extra := idle && (c.trial || slices.ContainsFunc(p.idle, func(other *child) bool { return other != c && !other.trial }))
 	if extra {
 		p.forget(c)
-	} else if len(p.children) > 1 && slices.Contains(p.idle, c) {
+	} else if idle && len(p.children) > 1 {
 		c.retire.Reset(retireAfter)
 	}
 	p.mu.Unlock()
