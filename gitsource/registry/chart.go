@@ -37,6 +37,9 @@ func (c *Client) Chart(ctx context.Context, repository, chart, version string, l
 	if archive, ok := c.charts.Get(key); ok {
 		return archive, nil
 	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 
 	ctx, cancel := context.WithTimeout(ctx, chartTimeout)
 	defer cancel()

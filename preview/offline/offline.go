@@ -7,6 +7,7 @@ import (
 	"context"
 	"slices"
 
+	"offshoot.dev/offshoot/gitsource"
 	"offshoot.dev/offshoot/gitsource/registry"
 	"offshoot.dev/offshoot/preview/api"
 	"offshoot.dev/offshoot/render"
@@ -133,6 +134,8 @@ func (r *Renderer) read(ctx context.Context, f *folder, s *model.Settings, o Opt
 		Capabilities:  source.Capabilities{KubeVersion: o.KubeVersion},
 		Seed:          []byte(seed),
 		Previous:      previous,
+		MarkRandom:    s.Mode == model.ModeShared && previous == nil,
+		Damaged:       gitsource.ErrNoCommit,
 		Chart: func(ctx context.Context, repository, name, version string) ([]byte, error) {
 			return r.charts.Chart(ctx, repository, name, version, registry.Logins{})
 		},

@@ -40,10 +40,6 @@ func (r reading) run(ctx context.Context, key string) (c candidate) {
 	}
 	in := r.environmentSources()
 	revision.Declared, c.problems, c.err = r.read(ctx, files, in)
-	if len(c.problems) > 0 && r.app.HasRepository() && !r.repository.Has(gitsource.Commit(revision.Commit)) {
-		// The cache was damaged under the reading, so the commit is not to blame.
-		return candidate{err: fmt.Errorf("read the commit: %w", gitsource.ErrNoCommit)}
-	}
 	if revision.Declared == nil {
 		return c
 	}
@@ -76,7 +72,7 @@ func (r reading) head(ctx context.Context, revision *store.Revision) (fs.FS, err
 
 func (r reading) environmentSources() source.Sources {
 	in := r.sources(r.app, r.access)
-	in.Preview, in.Seed = r.app.IsPreview(r.env), r.seed
+	in.Preview, in.Seed, in.MarkRandom = r.app.IsPreview(r.env), r.seed, r.settings.Mode == model.ModeShared
 	if !r.app.HasRepository() {
 		in.Path, in.Namespace = "", r.settings.BaselineNamespace
 	}
@@ -99,7 +95,7 @@ func (r reading) readBase(ctx context.Context, revision *store.Revision, in sour
 	if in.Previous != nil {
 		previous.Objects = in.Previous.Objects
 	}
-	in.Previous = &previous
+	in.Previous, in.MarkRandom = &previous, false
 	base, problems, err := r.read(ctx, files, in)
 	shared := r.settings.Mode == model.ModeShared
 	switch {
@@ -118,7 +114,7 @@ func (r reading) readBase(ctx context.Context, revision *store.Revision, in sour
 func (w *worker) sources(app *api.Application, a *access) source.Sources {
 	return source.Sources{
 		Path: app.Spec.Path, Application: app.Name, Namespace: app.Status.BaselineNamespace, ClusterDomain: w.ClusterDomain,
-		Values: app.Spec.Values, PreviewValues: app.Spec.PreviewValues,
+		Values: app.Spec.Values, PreviewValues: app.Spec.PreviewValues, Damaged: gitsource.ErrNoCommit,
 		Chart: func(ctx context.Context, repository, name, version string) ([]byte, error) {
 			return w.registry.Chart(ctx, repository, name, version, a.logins)
 		},

@@ -29,6 +29,8 @@ type Input struct {
 	Namespace    string
 	Values       []string
 	Capabilities Capabilities
+	// MarkRandom finds the Secrets that hold random values, which takes a second render.
+	MarkRandom bool
 }
 
 // Capabilities describes the cluster. An empty field keeps helm template's default.
@@ -52,6 +54,15 @@ type Host interface {
 
 // Render returns a chart's objects, notes and remembered values.
 func Render(files fs.FS, in Input, host Host) (model.Declared, model.Problems) {
+	watched := &watchedHost{Host: host}
+	declared, problems := renderFor(files, in, watched)
+	if in.MarkRandom && watched.particular {
+		markRandom(declared.Objects, files, in, host)
+	}
+	return declared, problems
+}
+
+func renderFor(files fs.FS, in Input, host Host) (model.Declared, model.Problems) {
 	l := &lookups{host: host, namespace: in.Namespace, hidden: map[model.Ref]bool{}}
 	pass := func() (model.Declared, model.Problems) {
 		l.found = map[model.Ref]bool{}

@@ -48,7 +48,7 @@ func (l *lookups) lookup(apiVersion, kind, namespace, name string) (map[string]a
 // asStored makes the changes that the API server would have made, and that charts rely on.
 func asStored(object *model.Object, namespace string) map[string]any {
 	object.Unstructured().SetNamespace(namespace)
-	if object.Ref() == (model.Ref{Kind: "Secret", Name: object.Name()}) {
+	if isSecret(object) {
 		for key := range model.Map(object.Body, "stringData") {
 			model.EnsureMap(object.Body, "data")[key] = base64.StdEncoding.EncodeToString([]byte(model.String(object.Body, "stringData", key)))
 		}

@@ -193,15 +193,13 @@ func (c *copier) leaveLiveSecrets() {
 		for _, r := range n.references {
 			if secret := c.target(r); secret != nil && secret.declared.Guards == "" && (secret.declared.Random || len(secret.declared.Generated) > 0) {
 				leave(secret, n)
-				sharedHolders[drawOf(secret)] = n
+				sharedHolders[secret.declared.Draw] = n
 			}
 		}
 	}
 	for _, n := range c.nodes {
-		if holder := sharedHolders[drawOf(n)]; holder != nil && drawOf(n) != "" {
+		if holder := sharedHolders[n.declared.Draw]; holder != nil && n.declared.Draw != "" {
 			leave(n, holder)
 		}
 	}
 }
-
-func drawOf(*node) string { return "" } // DRAW

@@ -56,8 +56,8 @@ func (c *copier) takeChanged() {
 	outside := c.changedOutside()
 	for _, n := range c.nodes {
 		// The live baseline cannot supply a changed Secret, so all who share its password need the preview's.
-		if drawOf(n) != "" && c.change(n) != "" {
-			c.changedDraws[drawOf(n)] = n
+		if n.declared.Draw != "" && c.change(n) != "" {
+			c.changedDraws[n.declared.Draw] = n
 		}
 	}
 	for _, w := range c.workloads {
@@ -114,8 +114,8 @@ func (c *copier) changedTarget(r reference) string {
 	case read == nil:
 	case c.change(read) != "":
 		return read.ref.String() + ", which " + c.change(read)
-	case c.changedDraws[drawOf(read)] != nil:
-		other := c.changedDraws[drawOf(read)]
+	case c.changedDraws[read.declared.Draw] != nil:
+		other := c.changedDraws[read.declared.Draw]
 		return read.ref.String() + ", whose generated values are also in " + other.ref.String() + ", which " + c.change(other)
 	}
 	return ""

@@ -120,7 +120,22 @@ func TestTheCacheStaysWithinItsSize(t *testing.T) {
 
 type damaged struct{ commit }
 
-func (damaged) Open(string) (fs.File, error) { return nil, errors.New("corrupt pack") }
+var errCorrupt = errors.New("corrupt pack")
+
+func (damaged) Open(string) (fs.File, error) { return nil, errCorrupt }
+
+func TestADamagedStoreIsAnErrorAndNotTheCommitsFault(t *testing.T) {
+	for name, files := range map[string]tree{
+		"plain":     {"a.yaml": configMap("damaged")},
+		"kustomize": {"a.yaml": configMap("damaged"), "kustomization.yaml": "resources: [a.yaml] # damaged"},
+		"chart":     chart(tree{"templates/a.yaml": configMap("damaged")}),
+		"kipper":    {"kipper.yaml": kipperApp + "# damaged"},
+	} {
+		if _, problems, err := reader.Read(t.Context(), damaged{files.commit()}, Sources{Damaged: errCorrupt}); !errors.Is(err, errCorrupt) || problems != nil {
+			t.Errorf("%s: got %v and problems %v", name, err, problems)
+		}
+	}
+}
 
 func TestAStoreThatRecoversIsReadAgain(t *testing.T) {
 	files := tree{"a.yaml": configMap("recovers")}.commit()

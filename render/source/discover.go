@@ -17,7 +17,6 @@ import (
 	"offshoot.dev/offshoot/render/kustomize"
 	"offshoot.dev/offshoot/render/manifest"
 	"offshoot.dev/offshoot/render/model"
-	"offshoot.dev/offshoot/render/nezal"
 )
 
 const (
@@ -28,12 +27,14 @@ const (
 // reading is one read that the cache could not answer.
 type reading struct {
 	pool    *confine.Pool
+	parsing chan struct{}
 	in      Sources
 	witness *witness
 	files   fs.FS
 
 	problems model.Problems
 	hitLimit bool
+	isChart  bool
 }
 
 func (r *reading) application(ctx context.Context) (*model.Declared, error) {
@@ -48,12 +49,18 @@ func (r *reading) application(ctx context.Context) (*model.Declared, error) {
 	r.checkObjects(declared.Objects)
 	usable := len(r.problems) == 0
 	if r.in.Preview {
-		var problems model.Problems
-		declared.Overlay, problems = nezal.Read(r.files, r.in.Path)
-		r.problems = append(r.problems, problems...)
+		read, err := r.parse(ctx, path.Join(r.in.Path, nezalFolder), job{Overlay: r.in.Path})
+		if err != nil {
+			return nil, err
+		}
+		declared.Overlay = read.Overlay
 	}
 	if !usable {
 		return nil, nil
+	}
+	if values := r.in.valuesFiles(); len(values) > 0 && !r.isChart {
+		text := "there is no chart at the application's path, so the values files are not read: " + strings.Join(values, ", ")
+		declared.Notes = append(declared.Notes, model.Note{Text: text, Warning: true})
 	}
 	declared.Workloads = append(declared.Workloads, model.WorkloadsOf(declared.Objects, declared.Workloads)...)
 	return declared, nil
@@ -63,11 +70,14 @@ func (r *reading) application(ctx context.Context) (*model.Declared, error) {
 func (r *reading) objects(ctx context.Context) (*model.Declared, error) {
 	names, inner := r.list(r.in.Path), path.Join(r.in.Path, nezalFolder)
 	declared, found := &model.Declared{}, slices.Contains(names, kipperFile)
-	if found {
-		declared = r.kipper()
-	}
 	var manifests *model.Declared
 	var err error
+	if found {
+		file, inputs := path.Join(r.in.Path, kipperFile), kipper.Inputs{Namespace: r.in.Namespace, ClusterDomain: r.in.ClusterDomain}
+		if declared, err = r.parse(ctx, file, job{Kipper: &kipperJob{file, inputs}}); err != nil {
+			return nil, err
+		}
+	}
 	if slices.Contains(names, nezalFolder) && !r.isFile(inner) {
 		manifests, err = r.manifests(ctx, inner)
 	}
@@ -115,28 +125,18 @@ func (r *reading) isFile(name string) bool {
 	return err == nil && !info.IsDir()
 }
 
-func (r *reading) kipper() *model.Declared {
-	file := path.Join(r.in.Path, kipperFile)
-	data, err := fs.ReadFile(r.files, file)
-	if err != nil {
-		r.problems = append(r.problems, document.Unreadable(file, err))
-		return &model.Declared{}
-	}
-	declared, problems := kipper.Read(file, data, kipper.Inputs{Namespace: r.in.Namespace, ClusterDomain: r.in.ClusterDomain})
-	r.problems = append(r.problems, problems...)
-	return cmp.Or(declared, &model.Declared{})
-}
-
 // manifests returns nil if dir has none.
 func (r *reading) manifests(ctx context.Context, dir string) (*model.Declared, error) {
 	switch names := r.list(dir); {
 	case slices.Contains(names, helm.ChartFile):
+		r.isChart = true
 		return r.confined(ctx, path.Join(dir, helm.ChartFile), job{Chart: &helm.Input{
 			Dir:          dir,
 			Release:      r.in.Application,
 			Namespace:    cmp.Or(r.in.Namespace, r.in.Application),
 			Values:       r.valuesFiles(),
 			Capabilities: r.in.Capabilities,
+			MarkRandom:   r.in.MarkRandom,
 		}})
 	case slices.ContainsFunc(names, kustomize.IsKustomization):
 		return r.confined(ctx, path.Join(dir, names[slices.IndexFunc(names, kustomize.IsKustomization)]), job{Kustomization: dir})

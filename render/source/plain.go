@@ -14,9 +14,6 @@ import (
 	"offshoot.dev/offshoot/render/model"
 )
 
-// inProcessBytes is how much is parsed with no child. Dense YAML takes a hundred times its size in memory.
-const inProcessBytes = 512 << 10
-
 // plain reads the YAML and JSON files under dir. It returns nil if none is a manifest.
 func (r *reading) plain(ctx context.Context, dir string) (*model.Declared, error) {
 	before := len(r.problems)
@@ -29,16 +26,9 @@ func (r *reading) plain(ctx context.Context, dir string) (*model.Declared, error
 		return !ours && (hasManifestExtension(base) || kustomize.IsKustomization(base))
 	})
 	r.problems = append(r.problems, problems...)
-	declared := &model.Declared{}
-	switch names = r.candidates(names); {
-	case r.witness.bytesRead <= inProcessBytes || len(names) == 0:
-		declared.Objects, problems = readManifests(r.files, names)
-		r.problems = append(r.problems, problems...)
-	default:
-		var err error
-		if declared, err = r.confined(ctx, dir, job{Manifests: names}); err != nil {
-			return nil, err
-		}
+	declared, err := r.parse(ctx, dir, job{Manifests: r.candidates(names)})
+	if err != nil {
+		return nil, err
 	}
 	if len(declared.Objects) == 0 && len(r.problems) == before {
 		return nil, nil

@@ -164,3 +164,27 @@ data:
 		t.Errorf("the password that was found is not kept: %s", diff)
 	}
 }
+
+func TestSecretsWithRandomValuesAreMarked(t *testing.T) {
+	secret := func(name, value string) string {
+		return "---\napiVersion: v1\nkind: Secret\nmetadata: {name: " + name + "}\nstringData: {a: {{ " + value + " | quote }}}\n"
+	}
+	files := chart(tree{"templates/all.yaml": "{{ $shared := randAlphaNum 12 }}\n" +
+		secret("fixed", `"password"`) + secret("hashed", "randAlpha 9 | sha256sum | trunc 9") + secret("key", `genPrivateKey "ecdsa" | sha1sum`) +
+		secret("found", `dig "data" "a" (randAlpha 9 | b64enc) (lookup "v1" "Secret" "" "found") | b64dec`) +
+		secret("url", `print "postgres://shop:" $shared "@db"`) + secret("db", "$shared") + secret("other", `print "postgres://shop:" (randAlpha 12) "@db"`),
+	})
+	in := Sources{Seed: []byte("one"), MarkRandom: true}
+	for range 2 {
+		in.Previous = mustRead(t, reader, files.commit(), in)
+		random := map[string]string{}
+		for _, o := range in.Previous.Objects {
+			if o.Random {
+				random[o.Name()] = o.Draw
+			}
+		}
+		if diff := cmp.Diff(map[string]string{"hashed": "", "key": "", "found": "", "url": "db", "db": "db", "other": ""}, random); diff != "" {
+			t.Error(diff)
+		}
+	}
+}

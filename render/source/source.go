@@ -4,11 +4,13 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"offshoot.dev/offshoot/render/confine"
@@ -37,7 +39,12 @@ type Sources struct {
 	Seed []byte
 	// Previous is what the environment last declared. A chart's lookups and certificates come from it.
 	Previous *model.Declared
+	// MarkRandom marks the Secrets that hold a chart's random values. Only shared mode needs that.
+	MarkRandom bool
+	// Damaged is the error by which the files say that their store is at fault, and not the commit.
+	Damaged error
 	// Chart downloads the archive of a dependency. An exact version is assumed never to change.
+	// It is first called with a context that has ended, for an archive that is at hand.
 	Chart func(ctx context.Context, repository, name, version string) ([]byte, error)
 }
 
@@ -47,6 +54,8 @@ type Reader struct {
 	cache   *cache
 	flights flights
 	memory  memory
+	// parsing bounds the parsers that run in this process, and so their memory.
+	parsing chan struct{}
 }
 
 // NewReader returns a Reader. The program must have called ServeChild.
@@ -55,7 +64,7 @@ func NewReader() *Reader {
 }
 
 func newReader(limits confine.Limits) *Reader {
-	return &Reader{pool: confine.NewPool(limits), cache: newCache(cacheBytes)}
+	return &Reader{pool: confine.NewPool(limits), cache: newCache(cacheBytes), parsing: make(chan struct{}, maxParsers)}
 }
 
 // Close ends the Reader's child processes.
@@ -72,7 +81,7 @@ func (r *Reader) Read(ctx context.Context, files fs.FS, in Sources) (*model.Decl
 	if !fs.ValidPath(in.Path) {
 		return nil, model.Problems{{What: "the application's path leads outside the repository", Fix: "give --path from the repository's root"}}, nil
 	}
-	key, w := in.key(), newWitness(ctx, files, in, &r.memory)
+	key, w := in.key(), newWitness(files, in, &r.memory)
 	if known := r.cache.find(key, w); known != nil {
 		return known.declared, known.problems, nil
 	}
@@ -84,19 +93,30 @@ func (r *Reader) Read(ctx context.Context, files fs.FS, in Sources) (*model.Decl
 	if known := r.cache.find(key, w); known != nil {
 		return known.declared, known.problems, nil
 	}
-	read := reading{pool: r.pool, in: in, witness: w, files: askedFS{w.ask, topicNarrowList}}
+	read := reading{pool: r.pool, parsing: r.parsing, in: in, witness: w, files: askedFS{w.ask, topicNarrowList}}
 	declared, err := read.application(ctx)
-	if err != nil {
+	if err = cmp.Or(w.damage, err); err != nil {
 		return nil, nil, err
 	}
+	problems := fewest(read.problems)
 	if read.hitLimit && !w.dependOnCommit() {
-		return declared, read.problems.Sorted(), nil
+		return declared, problems, nil
 	}
-	result, err := r.cache.add(key, w.observations(), declared, read.problems.Sorted())
+	result, err := r.cache.add(key, w.observations(), declared, problems)
 	if err != nil {
 		return nil, nil, err
 	}
 	return result.declared, result.problems, nil
+}
+
+// fewest sorts problems, and cuts a list that nobody could read and no report could hold.
+func fewest(problems model.Problems) model.Problems {
+	const most = 1000
+	if problems = problems.Sorted(); len(problems) <= most {
+		return problems
+	}
+	last := model.Problem{Origin: problems[most].Origin, What: "there are more errors from here on", Fix: "correct the others first"}
+	return append(slices.Clone(problems[:most]), last)
 }
 
 type digest = [sha256.Size]byte
@@ -104,7 +124,7 @@ type digest = [sha256.Size]byte
 // key covers the inputs that any read depends on. The others count only if a reader asks for them.
 func (in Sources) key() digest {
 	// Strings and booleans always encode.
-	data, _ := json.Marshal([]any{in.Path, in.Application, in.Namespace, in.ClusterDomain, in.Preview, in.valuesFiles(), in.Capabilities, in.Chart == nil})
+	data, _ := json.Marshal([]any{in.Path, in.Application, in.Namespace, in.ClusterDomain, in.Preview, in.valuesFiles(), in.Capabilities, in.MarkRandom, in.Chart == nil})
 	return sha256.Sum256(data)
 }
 

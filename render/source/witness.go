@@ -1,7 +1,7 @@
 package source
 
 import (
-	"context"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -32,8 +32,12 @@ const (
 	topicArchive    = "archive"
 )
 
-// startBytes is how much is kept of a file that is too large.
-const startBytes = 64 << 10
+const (
+	// startBytes is how much is kept of a file that is too large.
+	startBytes = 64 << 10
+	// keptBytes is how much of a commit a read holds on to, since many reads may be waiting for a child.
+	keptBytes = 2 << 20
+)
 
 type question struct{ topic, name string }
 
@@ -55,35 +59,31 @@ type digester interface {
 // witness answers one read's questions, each once, and records which were asked.
 // A result holds for any commit and environment that give the same answers.
 type witness struct {
-	files    fs.FS
-	in       Sources
-	memory   *memory
-	download func(repository, name, version string) ([]byte, error)
+	files  fs.FS
+	in     Sources
+	memory *memory
 
-	answers     map[question]confine.Answer
-	seen        map[question]observation
-	asked       []question
-	recorded    map[question]bool
-	bytesRead   int
-	downloadErr error
+	answers  map[question]confine.Answer
+	seen     map[question]observation
+	asked    []question
+	recorded map[question]bool
+	// counted holds the files that bytesRead has taken in.
+	counted   map[string]bool
+	bytesRead int
+	// damage is the first error that was the store's fault.
+	damage error
 }
 
-func newWitness(ctx context.Context, files fs.FS, in Sources, memory *memory) *witness {
+func newWitness(files fs.FS, in Sources, memory *memory) *witness {
 	return &witness{
-		files: files, in: in, memory: memory,
-		download: func(repository, name, version string) ([]byte, error) {
-			return in.Chart(ctx, repository, name, version)
-		},
+		files: files, in: in, memory: memory, counted: map[string]bool{},
 		answers: map[question]confine.Answer{}, seen: map[question]observation{}, recorded: map[question]bool{},
 	}
 }
 
 func (w *witness) ask(asked confine.Question) confine.Answer {
 	q := question{asked.Topic, asked.Name}
-	switch q.topic {
-	case topicArchive:
-		return w.archive(q.name)
-	case topicKeep:
+	if q.topic == topicKeep {
 		q.topic = topicRecall
 		w.answers[q] = confine.Answer{Data: []byte(w.memory.keep(q.name, string(asked.Data)))}
 		delete(w.seen, q)
@@ -99,6 +99,9 @@ func (w *witness) answer(q question) confine.Answer {
 	// Another read may have generated the value since we looked.
 	if !known || q.topic == topicRecall && answer.Missing {
 		data, err := w.find(q)
+		if err != nil && errors.Is(err, w.in.Damaged) {
+			w.damage = cmp.Or(w.damage, err)
+		}
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
@@ -106,7 +109,10 @@ func (w *witness) answer(q question) confine.Answer {
 		if err != nil && !answer.Missing {
 			answer.Failure = err.Error()
 		}
-		w.answers[q] = answer
+		// A file with a digest cannot change, so it can be read again.
+		if err != nil || q.topic != topicRead || w.bytesRead <= keptBytes || w.digestOf(q.name) == "" {
+			w.answers[q] = answer
+		}
 		delete(w.seen, q)
 	}
 	return answer
@@ -153,7 +159,10 @@ func (w *witness) read(name string) ([]byte, error) {
 			return nil, err
 		}
 	}
-	switch w.bytesRead += len(data); {
+	if !w.counted[name] {
+		w.counted[name], w.bytesRead = true, w.bytesRead+len(data)
+	}
+	switch {
 	case w.exhausted():
 		return nil, fmt.Errorf("with this file, what is read passes the limit of %d MiB; split the application", model.MaxTotalBytes>>20)
 	case len(data) > model.MaxFileBytes:
@@ -206,21 +215,6 @@ func (w *witness) previous(wanted string) ([]byte, error) {
 		}
 	}
 	return json.Marshal(bodies)
-}
-
-// archive takes "name version repository". It is not recorded, since the files that name it are.
-func (w *witness) archive(wanted string) confine.Answer {
-	if w.in.Chart == nil {
-		return confine.Answer{Failure: "charts cannot be downloaded here"}
-	}
-	name, rest, _ := strings.Cut(wanted, " ")
-	version, repository, _ := strings.Cut(rest, " ")
-	data, err := w.download(repository, name, version)
-	if err != nil {
-		w.downloadErr = errors.Join(w.downloadErr, fmt.Errorf("download chart %s %s: %w", name, version, err))
-		return confine.Answer{Failure: "the download failed"}
-	}
-	return confine.Answer{Data: data}
 }
 
 func (w *witness) digestOf(name string) string {
