@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -29,7 +30,7 @@ type candidate struct {
 	// revision is nil if the commit could not be read, or not yet.
 	revision *store.Revision
 	problems model.Problems
-	// missing lists the images that were tried for a service that has none yet.
+	// missing says, for each service that has no image yet, which were tried.
 	missing []string
 	err     error
 }
@@ -75,7 +76,9 @@ func (p *pass) candidate() *candidate {
 	spec, app := &p.env.Spec, &p.app.Spec
 	key := digestOf(spec.Commit, spec.MergeBase, spec.Manifest, app.Path, app.Values, app.PreviewValues,
 		p.settings.Mode, p.settings.BaselineNamespace, p.ClusterDomain)
-	if p.settings.Asleep || (p.memory.Revision != nil && p.memory.Revision.Key == key) {
+	running := p.memory.Revision
+	current := running != nil && running.Key == key
+	if p.settings.Asleep || (current && !guessed(running)) {
 		p.state.abandonAttempt()
 		return nil
 	}
@@ -88,10 +91,19 @@ func (p *pass) candidate() *candidate {
 	case a.finished() && !a.retryAt.IsZero() && !time.Now().Before(a.retryAt):
 		a = p.attempt(key, &attempt{key: attemptKey, earlier: a.result, tries: a.tries + 1})
 	}
-	if !a.finished() {
-		return &a.earlier
+	next := &a.earlier
+	if a.finished() {
+		next = &a.result
 	}
-	return &a.result
+	if current && !next.settlesGuess(running) {
+		return nil
+	}
+	return next
+}
+
+// settlesGuess reports whether the registry has by now answered for an image that was applied unchecked.
+func (c *candidate) settlesGuess(running *store.Revision) bool {
+	return c.revision != nil && (len(c.revision.Notes) < len(running.Notes) || !maps.Equal(c.revision.Images, running.Images))
 }
 
 // attempt starts a reading, and waits a little for it.
@@ -100,17 +112,25 @@ func (p *pass) attempt(key string, a *attempt) *attempt {
 	ctx, cancel := context.WithCancel(p.lifetime)
 	a.cancel, a.done, p.state.attempt = cancel, make(chan struct{}), a
 	reading := reading{worker: p.worker, app: p.app, env: p.env, settings: p.settings, seed: p.memory.Seed, running: p.memory.Revision}
+	name, environments := p.env.Name, p.environments
 	go func() {
-		defer close(a.done)
 		a.result = reading.run(ctx, key)
-		if a.result.err != nil || len(a.result.missing) > 0 {
-			a.retryAt = time.Now().Add(retryWait(a.tries, reading.app.Spec.Interval.Duration))
+		wait := a.result.retryWait(a.tries, reading.app.Spec.Interval.Duration)
+		if wait == 0 {
+			close(a.done)
+			return
+		}
+		a.retryAt = time.Now().Add(wait)
+		close(a.done)
+		select {
+		case <-time.After(wait):
+			environments.wake(name, routine)
+		case <-ctx.Done():
 		}
 	}()
 	select {
 	case <-a.done:
 	case <-time.After(patience):
-		name, environments := p.env.Name, p.environments
 		go func() {
 			<-a.done
 			environments.wake(name, urgent)
@@ -119,40 +139,42 @@ func (p *pass) attempt(key string, a *attempt) *attempt {
 	return a
 }
 
-// retryWait starts at a second and grows to the poll interval. A wait that has lasted hours is probably for nothing.
-func retryWait(tries int, interval time.Duration) time.Duration {
-	if tries > 1000 {
-		return max(interval, 5*time.Minute)
+// retryWait is zero for a result that stands. Otherwise it starts at a second and grows to the poll interval.
+// A wait that has lasted hours, or a registry that never answers us, is probably for nothing.
+func (c *candidate) retryWait(tries int, interval time.Duration) time.Duration {
+	const rarely = 5 * time.Minute
+	growing := time.Duration(tries+1) * time.Second
+	switch blocked := c.err != nil || len(c.missing) > 0; {
+	case blocked && tries > 1000:
+		return max(interval, rarely)
+	case blocked:
+		return min(growing, max(interval, time.Second), time.Minute)
+	case guessed(c.revision):
+		return min(growing*time.Duration(tries+1), rarely)
 	}
-	return min(time.Duration(tries+1)*time.Second, max(interval, time.Second), time.Minute)
+	return 0
 }
 
 // obstacle returns what keeps a candidate from running, or nil.
 func (p *pass) obstacle(next *candidate, problems model.Problems) *outcome {
-	var o *outcome
 	switch {
 	case len(problems) > 0:
 		return problemsOutcome(problems)
 	case next.err != nil:
-		o = retryingOutcome(next.err)
+		return retryingOutcome(next.err)
 	case len(next.missing) > 0:
-		o = p.waitingForImages(next.missing)
+		return p.waitingForImages(next.missing)
 	case next.revision == nil:
 		return &outcome{state: api.StateProgressing, verdict: verdict{working, meta.ProgressingReason, "rendering"}}
-	default:
-		return nil
 	}
-	if a := p.state.attempt; a.finished() {
-		o.recheck = max(time.Until(a.retryAt), time.Millisecond)
-	}
-	return o
+	return nil
 }
 
 func (p *pass) waitingForImages(tried []string) *outcome {
-	images := strings.Join(tried, ", ")
+	images := strings.Join(tried, "; ")
 	if since := p.env.Spec.ActiveAt; since != nil && time.Since(since.Time) > imageDeadline {
-		message := fmt.Sprintf("no image arrived in %.0f minutes; check that CI pushes one of: %s", imageDeadline.Minutes(), images)
+		message := fmt.Sprintf("no image arrived in %.0f minutes; check that CI pushes one for %s", imageDeadline.Minutes(), images)
 		return &outcome{state: api.StateFailed, verdict: verdict{retrying, "ImageMissing", message}}
 	}
-	return &outcome{state: api.StateWaiting, verdict: verdict{working, "WaitingForImage", "waiting for an image; tried " + images}}
+	return &outcome{state: api.StateWaiting, verdict: verdict{working, "WaitingForImage", "waiting for an image; tried for " + images}}
 }

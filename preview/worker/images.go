@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"offshoot.dev/offshoot/gitsource"
@@ -13,8 +14,11 @@ import (
 )
 
 const (
-	// maxImageTries bounds the registry's work for one service. The running image counts from any depth.
-	maxImageTries   = 25
+	// triesAtEachEnd bounds the registry's work for one service. CI built either a late commit, or the
+	// early one that changed the files. The running image counts from any depth.
+	triesAtEachEnd = 25
+	// triesNamed is how many of a service's tags a message lists.
+	triesNamed      = 5
 	registryTimeout = 20 * time.Second
 )
 
@@ -47,7 +51,7 @@ func (r reading) chooseImages(ctx context.Context, revision *store.Revision, c *
 			text := fmt.Sprintf("the registry could not be asked for %s, so it was applied unchecked: %v", chosen, err)
 			revision.Notes = append(revision.Notes, model.Note{Origin: entry.Image.Origin, Subject: entry.Name, Text: text, Warning: true})
 		case chosen == "":
-			c.missing = append(c.missing, choices[:min(len(choices), maxImageTries)]...)
+			c.missing = append(c.missing, describeTries(entry.Name, worthTrying(choices)))
 			chosen = image
 		}
 		revision.Images[entry.Name] = chosen
@@ -75,26 +79,44 @@ func (r reading) imageChoices(ctx context.Context, entry model.ServiceOverlay) (
 	return slices.Compact(choices), err
 }
 
-// pickImage returns "" if the registry has none of the choices.
+func worthTrying(choices []string) []string {
+	if len(choices) <= 2*triesAtEachEnd {
+		return choices
+	}
+	return slices.Concat(choices[:triesAtEachEnd], choices[len(choices)-triesAtEachEnd:])
+}
+
+func describeTries(service string, tried []string) string {
+	text := service + ": " + strings.Join(tried[:min(len(tried), triesNamed)], ", ")
+	if len(tried) > triesNamed {
+		text += fmt.Sprintf(" and %d of earlier commits", len(tried)-triesNamed)
+	}
+	return text
+}
+
+// pickImage returns "" if the registry has none of the choices. With an error, it returns its best guess.
 func (r reading) pickImage(ctx context.Context, service string, choices []string) (string, error) {
-	if r.running != nil && slices.Contains(choices, r.running.Images[service]) && !unchecked(r.running, service) {
-		return r.running.Images[service], nil
+	if r.running != nil && slices.Contains(choices, r.running.Images[service]) {
+		running := r.running.Images[service]
+		if !unchecked(r.running, service) {
+			return running, nil
+		}
+		choices = slices.Insert(slices.DeleteFunc(slices.Clone(choices), func(image string) bool { return image == running }), 0, running)
 	}
 	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
-	for _, image := range choices[:min(len(choices), maxImageTries)] {
-		found, err := r.registry.HasImage(ctx, image, r.logins)
-		if err != nil && r.running != nil && slices.Contains(choices, r.running.Images[service]) {
-			return r.running.Images[service], err
-		}
-		if found || err != nil {
+	for _, image := range worthTrying(choices) {
+		if found, err := r.registry.HasImage(ctx, image, r.logins); found || err != nil {
 			return image, err
 		}
 	}
 	return "", nil
 }
 
-// unchecked reports whether a service's running image was applied without the registry's word.
+// unchecked reports whether a service's image was chosen without the registry's word.
 func unchecked(revision *store.Revision, service string) bool {
 	return slices.ContainsFunc(revision.Notes, func(note model.Note) bool { return note.Subject == service })
 }
+
+// guessed reports whether any image was.
+func guessed(revision *store.Revision) bool { return revision != nil && len(revision.Notes) > 0 }
