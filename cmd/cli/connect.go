@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,19 +32,20 @@ type connectOptions struct {
 func newConnectCommand(s *session) *cobra.Command {
 	var o connectOptions
 	cmd := &cobra.Command{
-		Use:   "connect URL",
+		Use:   "connect [URL]",
 		Short: "Give the branches of a repository previews",
 		Long: `Connect makes an application of a repository: an HTTP(S) or SSH URL, or a local path.
 From then on each branch gets a preview, which follows its pushes and goes when it does.
 The command follows the first sync and prints the URLs. It needs the admin role.
 
 With the name of an existing application it changes the settings that you give, and keeps the
-rest. A list flag replaces the whole list, and an empty value clears a setting.`,
+rest, the URL too. A list flag replaces the whole list, and an empty value clears a setting.`,
 		Example: `  offshoot connect https://git.example.com/acme/shop.git --path deploy
   offshoot connect https://git.example.com/acme/shop.git --token-stdin --forge gitea --previews pull-requests < token.txt
-  offshoot connect . --baseline --mode shared`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return s.connect(cmd, args[0], &o) },
+  offshoot connect . --baseline --mode shared
+  offshoot connect --name shop --copy-secret db`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return s.connect(cmd, cmp.Or(args...), &o) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.name, "name", "", "the application's name (default the repository's)")
@@ -135,8 +137,13 @@ func (s *session) connection(cmd *cobra.Command, repository string, o *connectOp
 	given := cmd.Flags().Changed
 	to = ops.Connection{Name: o.name, Force: o.force, Settings: func(spec *api.ApplicationSpec) { o.writeGiven(given, spec) }}
 	copyIf(given("shard"), &to.Shard, &o.shard)
-	if to.URL, err = repositoryURL(repository); err != nil {
-		return to, usageError{err}
+	if repository == "" && o.name == "" {
+		return to, usagef("give the repository's URL, or the --name of an application to change")
+	}
+	if repository != "" {
+		if to.URL, err = repositoryURL(repository); err != nil {
+			return to, usageError{err}
+		}
 	}
 	if o.spec.MaxPreviews < 1 {
 		return to, usagef("--max-previews must be at least 1; for none but those you ask for, use --previews manual")

@@ -19,6 +19,7 @@ import (
 
 // Connection is a repository to connect, and the settings that were given for it.
 type Connection struct {
+	// URL may be zero if Name is an existing application's, which then keeps its own.
 	URL gitsource.URL
 	// Name defaults to the repository's.
 	Name string
@@ -59,7 +60,11 @@ func (c *Client) Connect(ctx context.Context, to Connection) (a *api.Application
 			a = &all[i]
 		}
 	}
-	created = a.UID == ""
+	if created = a.UID == ""; to.URL == (gitsource.URL{}) {
+		if to.URL, err = gitsource.ParseURL(a.Spec.URL); err != nil {
+			return nil, false, errorf(ErrNotFound, "no repository is connected as %s; give its URL", name)
+		}
+	}
 	change := func(a *api.Application) error { return to.writeTo(a, all) }
 	if to.Token != "" {
 		// The Secret must be there for the first poll, and must not be written for an application that is refused.

@@ -75,7 +75,7 @@ func (c *Client) Apply(ctx context.Context, m Manifest) (*Target, *Applied, erro
 	applied := &Applied{Application: application, Environment: t.Environment.ShortName()}
 	change := func(e *api.Environment) error {
 		old := t.running(e)
-		applied.Changes, applied.Lost = changesBetween(old, declared), lostBy(declared, old, e)
+		applied.Changes, applied.Lost = changesBetween(old, declared), lostBy(declared, old, t.written(e))
 		if len(applied.Lost) > 0 && !m.Force {
 			return errorf(ErrRefused, "nothing was changed, since %s lacks what was set by hand in %s:\n  %s\n"+
 				`Add these to the file ("offshoot export" prints one that has them), or add --force to lose them.`, m.File, t, strings.Join(applied.Lost, "\n  "))
@@ -225,6 +225,24 @@ func Export(t *Target) ([]byte, error) {
 	if t.Environment.Spec.Manifest == "" {
 		return nil, errorf(ErrNotFound, "%s has no manifest yet", t)
 	}
-	settings := t.settings()
+	settings := t.Application.Settings(t.written(t.Environment))
 	return kipper.Fold([]byte(t.Environment.Spec.Manifest), settings.Hand, settings.HandLinks)
+}
+
+// written returns an environment with its hand-set values as a manifest must write them, since that has no {{ }}.
+func (t *Target) written(e *api.Environment) *api.Environment {
+	if !slices.ContainsFunc(e.Spec.Variables, func(v api.Variable) bool { return strings.Contains(v.Value, "{{") }) {
+		return e
+	}
+	declared, _ := t.read(kipper.FileName, []byte(e.Spec.Manifest))
+	plan, _ := render.Render(declared, nil, *(&Target{t.Application, e}).settings())
+	if plan == nil {
+		return e
+	}
+	e = e.DeepCopy()
+	e.Spec.Variables = nil
+	for _, hand := range plan.FilledHand() {
+		e.Spec.Variables = append(e.Spec.Variables, api.Variable(hand))
+	}
+	return e
 }
