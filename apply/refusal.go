@@ -28,6 +28,17 @@ func lacksServiceAccount(err error) bool {
 func exceedsQuota(err error) bool { return forbiddenFor(err, "exceeded quota") }
 func escalates(err error) bool    { return forbiddenFor(err, "attempting to grant RBAC permissions") }
 
+// setbacksToFail is how often a new binding gets the benefit of the doubt: some 15 seconds.
+const setbacksToFail = 4
+
+// needsHelp says that a refusal which is worth retrying will last until someone changes the
+// cluster or the commit, so that nobody should wait for it.
+func needsHelp(err error, setbacks int) bool {
+	return meta.IsNoMatchError(err) || exceedsQuota(err) || forbiddenFor(err, "failed quota") ||
+		forbiddenFor(err, "violates PodSecurity") || forbiddenFor(err, "denied") ||
+		lacksAccess(err) && setbacks >= setbacksToFail
+}
+
 func causes(err error) []metav1.StatusCause {
 	var status apierrors.APIStatus
 	if !errors.As(err, &status) || status.Status().Details == nil {

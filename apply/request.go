@@ -134,7 +134,8 @@ type Change struct {
 type Rejection struct {
 	Ref
 	Message string
-	// Transient says that the same object may be accepted later.
+	// Transient says that the refusal is likely to pass with nobody's help. Some others
+	// are tried again too, in case the cluster has been changed.
 	Transient bool
 }
 

@@ -27,6 +27,7 @@ func (a *Applier) Sync(ctx context.Context, req Request) (Result, error) {
 
 	p := &pass{
 		session:   a.session(req.Owner, req.Urgent, m.setbacks),
+		setbacks:  m.setbacks,
 		retry:     digestOf(req.Retry),
 		before:    m.receipts,
 		after:     map[refDigest]receipt{},
@@ -44,7 +45,7 @@ func (a *Applier) Sync(ctx context.Context, req Request) (Result, error) {
 	p.closeReceipts(m)
 
 	m.setbacks++
-	if slices.ContainsFunc(p.result.Rejected, func(r Rejection) bool { return r.Transient }) {
+	if p.needsHelp || slices.ContainsFunc(p.result.Rejected, func(r Rejection) bool { return r.Transient }) {
 		p.recheckIn(min(time.Second<<min(m.setbacks-1, 9), 5*time.Minute))
 	} else {
 		m.setbacks = 0
@@ -63,6 +64,10 @@ type pass struct {
 	// kinds remembers whether each kind could be watched.
 	kinds  map[kind]error
 	result Result
+	// setbacks is the owner's count before this Sync, and needsHelp says that a refusal which is
+	// not transient is still worth retrying.
+	setbacks  int
+	needsHelp bool
 	// mayRepair says whether it is the owner's turn to undo edits.
 	mayRepair func() bool
 }
@@ -179,6 +184,9 @@ func (p *pass) prepare(t *task) (err error) {
 		return err
 	}
 	if t.kind, err = p.kindOf(t.ref.groupKind(), t.GroupVersionKind().Version); err != nil {
+		if served, other := p.kindOf(t.ref.groupKind(), ""); other == nil {
+			return fmt.Errorf("%w, but the cluster has it in %s", err, served.GroupVersion())
+		}
 		return err
 	}
 	if !t.kind.namespaced {
@@ -218,7 +226,11 @@ func (p *pass) report(ctx context.Context, t *task, awaited bool) (ready bool) {
 	}
 	switch {
 	case t.err != nil:
-		r.Rejected, r.Complete = append(r.Rejected, reject(t.ref, t.err)), false
+		rejection := reject(t.ref, t.err)
+		if needsHelp(t.err, p.setbacks) {
+			rejection.Transient, p.needsHelp = false, true
+		}
+		r.Rejected, r.Complete = append(r.Rejected, rejection), false
 		return false
 	case t.skipped != "":
 		r.Skipped = append(r.Skipped, Skip{t.ref, t.skipped})

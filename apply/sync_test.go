@@ -220,7 +220,9 @@ func TestARejectionStopsPruningButNoOtherObject(t *testing.T) {
 			t.Fatalf("%s gave %+v", tc.manifest, r)
 		}
 		contains(t, r.Rejected[0].Message, tc.message)
-		equal(t, "whether a recheck is due", r.Recheck > 0, r.Rejected[0].Transient)
+		if r.Rejected[0].Transient && r.Recheck == 0 {
+			t.Errorf("%s is not tried again", r.Rejected[0])
+		}
 	}
 	b.want(configMap("new", ""))
 	equal(t, "inventory", len(b.sync("deleted ConfigMap/old").Inventory), 1)
@@ -321,6 +323,21 @@ func TestACustomKindIsWatchedInItsNamespace(t *testing.T) {
 	b.applier.Forget(b.request.Owner)
 	if w := b.applier.watches.running(b.request.Owner, kind{GroupVersionKind: widgets.WithVersion("v1")}); w != nil {
 		t.Error("the namespace's watch outlives its owner")
+	}
+}
+
+func TestAKindThatTheClusterLacksFailsAtOnceAndIsStillRetried(t *testing.T) {
+	for manifest, want := range map[string]string{
+		"{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: old}}": "the cluster has it in policy/v1",
+		"{apiVersion: example.org/v1, kind: Sprocket, metadata: {name: s}}":              "install their CustomResourceDefinition",
+	} {
+		t.Run(want, func(t *testing.T) {
+			b := newBench(t)
+			b.want(manifest)
+			r := b.try()
+			contains(t, r.Rejected[0].Message, want)
+			equal(t, "transient, and due again", []bool{r.Rejected[0].Transient, r.Recheck > 0}, []bool{false, true})
+		})
 	}
 }
 

@@ -93,6 +93,9 @@ func (s *scan) kustomization(dir string, from model.Origin, as role) {
 	root := plainCopy(roots[0])
 	for _, fault := range manifest.CheckShape(manifest.Value(root), reflect.TypeFor[types.Kustomization](), manifest.AnyCase) {
 		line, _ := fault.Path.Find(root)
+		if strings.HasPrefix(fault.What, "patches[") && strings.Contains(fault.What, "] is text") {
+			fault.Fix = "write - path: FILE; Kustomize 5 no longer takes a bare file name here"
+		}
 		s.problems.Add(model.Origin{File: p.file, Line: line}, fault.What, fault.Fix)
 	}
 	s.checkType(p, root)
