@@ -21,7 +21,7 @@ e2e: ## Run the tests that need real pods, on the cluster in KUBECONFIG
 	KUBECONFIG='$(abspath $(KUBECONFIG))' go test -tags e2e -count 1 -p 1 -timeout 40m ./fixtures/e2e/...
 
 demo: ## Preview a sample shop on a local control plane
-	go run ./fixtures/demo
+	@go build -o bin/demo ./fixtures/demo && bin/demo
 
 bench: ## Measure first sync, push latency, requests and memory (FLAGS=-help lists the choices)
 	go run ./fixtures/bench $(FLAGS)
