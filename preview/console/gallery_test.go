@@ -3,7 +3,6 @@ package console_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,7 +14,6 @@ import (
 
 	"offshoot.dev/offshoot/fixtures/rig"
 	"offshoot.dev/offshoot/preview/api"
-	"offshoot.dev/offshoot/preview/console"
 	"offshoot.dev/offshoot/preview/install"
 	"offshoot.dev/offshoot/render/model"
 )
@@ -216,43 +214,4 @@ func (b *tab) inspect(name string) {
 			b.check("save", os.WriteFile(filepath.Join(dir, name+"-"+look.name+".png"), picture, 0o644))
 		}
 	}
-}
-
-// BenchmarkPages serves each page with 500 environments in the cluster, one of which has 40 services and 300 variables.
-func BenchmarkPages(b *testing.B) {
-	stage := rig.NewStage(b)
-	token := tokenOf(b, stage, "dana", install.DeployerRole)
-	shop, market := stage.App(b, "shop", shopFiles(b)), stage.App(b, "market", largeFiles())
-	shop.Connect()
-	market.Connect()
-	market.Deploy("wallets", nil)
-	crowd(b, stage, shop.AwaitState("login", shop.Push("login", nil), api.StateReady), "web", 498)
-
-	large := console.Path("market", "wallets")
-	for _, page := range [][2]string{
-		{"applications", "/"}, {"application", "/apps/web"}, {"search", "/apps/web?q=fix"}, {"environment", "/apps/shop/login"},
-		{"40-services", large}, {"300-variables", large + "/app/gateway"}, {"secrets", large + "/app/gateway/secrets"},
-	} {
-		b.Run(page[0], func(b *testing.B) {
-			c := signedIn(b, stage.Controller.URL, token)
-			c.await(page[1], http.StatusOK, "")
-			for b.Loop() {
-				if got := c.get(page[1]); got.status != http.StatusOK {
-					b.Fatalf("got %d", got.status)
-				}
-			}
-		})
-	}
-	// A visitor's first list has to fetch the environments, which later ones get from a watch.
-	b.Run("first-visit", func(b *testing.B) {
-		for i := 0; b.Loop(); i++ {
-			b.StopTimer()
-			c := signedIn(b, stage.Controller.URL, tokenOf(b, stage, fmt.Sprint("visitor-", i), install.ViewerRole))
-			c.await("/apps/shop/login", http.StatusOK, "")
-			b.StartTimer()
-			if got := c.get("/"); got.status != http.StatusOK {
-				b.Fatalf("got %d", got.status)
-			}
-		}
-	})
 }

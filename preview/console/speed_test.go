@@ -1,0 +1,65 @@
+package console_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"offshoot.dev/offshoot/fixtures/rig"
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/console"
+	"offshoot.dev/offshoot/preview/install"
+)
+
+// BenchmarkPages serves each page with 500 environments in the cluster, one of which has 40 services and 300 variables.
+func BenchmarkPages(b *testing.B) {
+	stage := rig.NewStage(b)
+	token := tokenOf(b, stage, "dana", install.DeployerRole)
+	shop, market := stage.App(b, "shop", shopFiles(b)), stage.App(b, "market", largeFiles())
+	shop.Connect()
+	market.Connect()
+	market.Deploy("wallets", nil)
+	crowd(b, stage, shop.AwaitState("login", shop.Push("login", nil), api.StateReady), "web", 498)
+
+	large := console.Path("market", "wallets")
+	for _, page := range [][2]string{
+		{"applications", "/"}, {"application", "/apps/web"}, {"search", "/apps/web?q=fix"}, {"environment", "/apps/shop/login"},
+		{"40-services", large}, {"300-variables", large + "/app/gateway"}, {"secrets", large + "/app/gateway/secrets"},
+	} {
+		b.Run(page[0], func(b *testing.B) {
+			c := signedIn(b, stage.Controller.URL, token)
+			c.await(page[1], http.StatusOK, "")
+			timePage(b, page[1], func() *caller { return c })
+		})
+	}
+	// A visitor's first list has to fetch the environments, which later ones get from a watch.
+	visitors := 0
+	b.Run("first-visit", func(b *testing.B) {
+		timePage(b, "/", func() *caller {
+			visitors++
+			c := signedIn(b, stage.Controller.URL, tokenOf(b, stage, fmt.Sprint("visitor-", visitors), install.ViewerRole))
+			c.await("/apps/shop/login", http.StatusOK, "")
+			return c
+		})
+	})
+}
+
+// timePage also reports the median and the fastest, which other work on the machine disturbs less than the mean.
+func timePage(b *testing.B, path string, visitor func() *caller) {
+	var times []time.Duration
+	for b.Loop() {
+		b.StopTimer()
+		c := visitor()
+		b.StartTimer()
+		start := time.Now()
+		if got := c.get(path); got.status != http.StatusOK {
+			b.Fatalf("got %d", got.status)
+		}
+		times = append(times, time.Since(start))
+	}
+	slices.Sort(times)
+	b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
+	b.ReportMetric(times[0].Seconds()*1000, "fastest-ms")
+}
