@@ -92,6 +92,15 @@ func (g *giteaAPI) comments(ctx context.Context, number, page int) ([]comment, i
 			ListOptions: gitea.ListOptions{Page: page, PageSize: pageSize},
 		})
 	})
+	if refusedWith(err, http.StatusInternalServerError) != nil {
+		// Gitea answers 500 here for a pull request that was deleted, and 404 only when asked for it.
+		_, _, missing := giteaCall(ctx, g, func(c *gitea.Client) (*gitea.Issue, *gitea.Response, error) {
+			return c.GetIssue(g.owner, g.name, int64(number))
+		})
+		if refusedWith(missing, http.StatusNotFound) != nil {
+			err = missing
+		}
+	}
 	return convert(list, giteaComment), next, err
 }
 

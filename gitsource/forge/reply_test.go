@@ -40,3 +40,14 @@ func TestRateLimitWait(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyALastingAnswerIsARefusal(t *testing.T) {
+	for code, want := range map[int]bool{401: false, 403: true, 404: true, 409: false, 410: true, 422: true, 423: true, 500: false, 503: false} {
+		if got := Refused(failed("comment", &refusal{code: code})); got != want {
+			t.Errorf("%d is a refusal: %v, want %v", code, got, want)
+		}
+	}
+	if Refused(&RateLimitError{}) || Refused(nil) {
+		t.Error("a rate limit or a success is a refusal")
+	}
+}

@@ -23,8 +23,8 @@ type MarkdownOptions struct {
 func Markdown(s Subject, o MarkdownOptions) string {
 	c := &comment{Document: s.document(), names: declaredNamesOf(s.Report), redactor: newRedactor(s)}
 	return fit(slices.Concat(
-		[]*block{paragraph(rankState, c.headline()), paragraph(rankReason, c.reason()), paragraph(rankURLs, c.urls())},
-		[]*block{paragraph(rankReason, c.commits(o.ConsoleURL))},
+		[]*block{paragraph(rankState, c.headline()), paragraph(rankReason, c.reason()), paragraph(rankReason, c.staleness())},
+		[]*block{paragraph(rankURLs, c.urls()), paragraph(rankReason, c.commits(o.ConsoleURL))},
 		c.trouble(),
 		[]*block{c.changes(), c.copies(), c.rewrites(), c.flags(), c.originalNames(), c.variables(), c.notes()},
 	), o.Limit)
@@ -112,6 +112,14 @@ func (c *comment) reason() string {
 	return strings.Join(lines, "\n\n")
 }
 
+// staleness comes before the link, so that nobody follows that to review old code.
+func (c *comment) staleness() string {
+	if !c.StaleImages || !c.running() {
+		return ""
+	}
+	return "⚠️ **" + staleImages + "**"
+}
+
 func (c *comment) urls() string {
 	if len(c.URLs) == 0 || !c.running() {
 		return ""
@@ -154,11 +162,7 @@ func (c *comment) trouble() []*block {
 	for _, o := range obstacles(&c.Report) {
 		unwell = append(unwell, "- "+code(o.where)+" will not start: "+c.say(o.reason))
 	}
-	blocks := []*block{list(rankProblems, "**To fix**", problems), list(rankHealth, "**Not running**", unwell)}
-	if c.StaleImages && c.running() {
-		blocks = slices.Insert(blocks, 0, paragraph(rankProblems, "⚠️ **"+staleImages+"**"))
-	}
-	return blocks
+	return []*block{list(rankProblems, "**To fix**", problems), list(rankHealth, "**Not running**", unwell)}
 }
 
 func (c *comment) located(at model.Origin, message string) string {
