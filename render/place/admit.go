@@ -15,7 +15,7 @@ const namespaceNameLabel = "kubernetes.io/metadata.name"
 // admit makes a node for each declared object that can live in the environment's namespace.
 func (p *placer) admit() {
 	p.byRef = make(map[model.Ref]*node, len(p.head.Objects))
-	p.skipped = map[model.Ref]bool{}
+	p.skipped, p.volumeClasses = map[model.Ref]bool{}, map[string]bool{}
 	p.namespaces = map[string]map[string]string{}
 	p.ownNamespace(p.BaselineNamespace)
 	custom := clusterScopedDefinitions(p.head.Objects)
@@ -30,6 +30,9 @@ func (p *placer) admit() {
 			p.namespaces[ref.Name][namespaceNameLabel] = ref.Name
 		case isClusterScoped(ref) || custom[n.kind]:
 			p.skipped[nameKey(ref)] = true
+			if n.kind == kindVolume {
+				p.volumeClasses[model.String(o.Body, "spec", "storageClassName")] = true
+			}
 			p.note(n, "it is skipped, since it belongs to the whole cluster; if it is needed, an administrator applies it")
 		case p.full() && (n.kind == "ResourceQuota" || n.kind == "LimitRange"):
 			p.note(n, "it is skipped, since it would bind every preview in %s", p.namespace)

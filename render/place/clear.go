@@ -28,6 +28,7 @@ func (p *placer) clearForPreview(n *node) {
 	case kindStatefulSet:
 		// Sleep scales it and a changed selector recreates it. Neither may take its data.
 		model.EnsureMap(body, "spec")["persistentVolumeClaimRetentionPolicy"] = map[string]any{"whenDeleted": "Retain", "whenScaled": "Retain"}
+		eachMap(spec, "volumeClaimTemplates.spec", func(claim map[string]any) { p.unbind(n, claim) })
 	case kindMonitor:
 		dropFromSelector(model.Map(spec, "selector"), instanceLabel)
 	}
@@ -93,12 +94,14 @@ func makeClusterIP(service map[string]any) {
 }
 
 // unbind keeps a preview's claim off a volume that the application declares, which holds the baseline's data.
+// A claim finds such a volume by its name, or by a class that may have nothing else to give.
 func (p *placer) unbind(n *node, spec map[string]any) {
 	volume := model.String(spec, "volumeName")
+	class, hasClass := spec["storageClassName"].(string)
 	switch {
-	case p.skipped[model.Ref{Kind: "PersistentVolume", Name: volume}]:
-		delete(spec, "volumeName")
-		p.note(n, "it starts empty, since PersistentVolume/%s is the baseline's", volume)
+	case p.skipped[model.Ref{Kind: kindVolume, Name: volume}], volume == "" && hasClass && p.volumeClasses[class]:
+		deleteKeys(spec, "volumeName", "storageClassName", "selector")
+		p.note(n, "it gets an empty volume of the default storage class, since the declared PersistentVolume is the baseline's")
 	case volume != "":
 		p.warn(n, "it names PersistentVolume/%s, which only one environment can have", volume)
 	}

@@ -211,7 +211,10 @@ func TestAPreviewClaimsNothingThatOnlyOneCopyCanHave(t *testing.T) {
 			`spec: {type: LoadBalancer, clusterIP: 10.0.0.1, clusterIPs: [10.0.0.1], externalIPs: [a], loadBalancerIP: a, externalTrafficPolicy: Local, healthCheckNodePort: 1,
 			allocateLoadBalancerNodePorts: true, loadBalancerClass: a, loadBalancerSourceRanges: [a], ports: [{port: 80, nodePort: 30000}]}`),
 		deployment("web", "ports: [{containerPort: 80, hostPort: 80}]"),
-		object("v1", "PersistentVolume", "disk", ""), object("v1", "PersistentVolumeClaim", "files", "spec: {volumeName: disk}"),
+		object("v1", "PersistentVolume", "disk", ""), object("v1", "PersistentVolumeClaim", "files", `spec: {volumeName: disk, storageClassName: ""}`),
+		object("v1", "PersistentVolume", "local", "spec: {storageClassName: manual}"),
+		object("v1", "PersistentVolumeClaim", "by-class", "spec: {storageClassName: manual, selector: {matchLabels: {a: b}}}"),
+		object("v1", "PersistentVolumeClaim", "dynamic", "spec: {storageClassName: fast}"),
 	)
 	r := place(t, head, nil, settings(model.ModeFull))
 	r.want("Service/web", "spec", "{type: ClusterIP, ports: [{port: 80}]}")
@@ -219,6 +222,8 @@ func TestAPreviewClaimsNothingThatOnlyOneCopyCanHave(t *testing.T) {
 	r.want("Service/web", "metadata.annotations", `{kept: "1"}`)
 	r.want("Deployment/web", container+"ports", "[{containerPort: 80}]")
 	r.want("PersistentVolumeClaim/files", "spec", "{}")
+	r.want("PersistentVolumeClaim/by-class", "spec", "{}")
+	r.want("PersistentVolumeClaim/dynamic", "spec", "{storageClassName: fast}")
 	r.wantAbsent("Ingress/web-preview-x")
 	r.wantNote("Service/web", "gets no Ingress")
 	equal(t, place(t, head, nil, settings(model.ModeBaseline)).find("Service/web").Body["spec"], head.Objects[0].Body["spec"])

@@ -15,6 +15,7 @@ const (
 	kindConfigMap     = "ConfigMap"
 	kindAccount       = "ServiceAccount"
 	kindClaim         = "PersistentVolumeClaim"
+	kindVolume        = "PersistentVolume"
 	kindPod           = "Pod"
 	kindStatefulSet   = "apps/StatefulSet"
 	kindJob           = "batch/Job"

@@ -47,6 +47,8 @@ type placer struct {
 	namespaces map[string]map[string]string
 	// skipped holds the declared objects that no environment gets, by kind and name.
 	skipped map[model.Ref]bool
+	// volumeClasses holds the storage classes of the declared PersistentVolumes.
+	volumeClasses map[string]bool
 	// claimSets maps the prefix of a StatefulSet's claims, such as data-db, to the StatefulSet.
 	claimSets map[string]string
 	// resources maps the plurals that Roles use to kinds. It is filled when first needed.
