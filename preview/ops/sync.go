@@ -35,7 +35,7 @@ func (c *Client) FollowSync(ctx context.Context, a *api.Application, progress fu
 	var environments []api.Environment
 	err = await(ctx, "the environments of "+a.Name, w, func(ctx context.Context, tell func(verdict) error) error {
 		see := func(all map[string]*api.Environment, _ string) error {
-			v := settled(all)
+			v := settled(all, generation)
 			if v.end != nil {
 				for _, name := range slices.Sorted(maps.Keys(all)) {
 					environments = append(environments, *all[name])
@@ -65,11 +65,13 @@ func polled(a *api.Application, generation int64, token string) verdict {
 	return verdict{end: errDone}
 }
 
-func settled(all map[string]*api.Environment) verdict {
+// settled waits for each environment to have caught up with that generation of its application.
+func settled(all map[string]*api.Environment, generation int64) verdict {
 	var first *api.Environment
 	pending := 0
 	for _, e := range all {
-		if state := StateOf(e); state == api.StateProgressing || !e.Observed() && state != api.StateSuspended && state != api.StateRemoving {
+		behind := !e.Observed() || e.Status.ApplicationGeneration < generation
+		if state := StateOf(e); state == api.StateProgressing || behind && state != api.StateSuspended && state != api.StateRemoving {
 			if pending++; first == nil || e.Name < first.Name {
 				first = e
 			}
