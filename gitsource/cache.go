@@ -10,9 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
+	"unicode/utf8"
 
 	"offshoot.dev/offshoot/gitsource/internal/lru"
 	"offshoot.dev/offshoot/gitsource/internal/odb"
@@ -141,7 +143,7 @@ func (c *Cache) forgetAllBut(urls []URL) (map[string]*mirror, error) {
 type Listing struct {
 	// Default is always among Heads.
 	Default string
-	// Heads maps each branch's name to its tip.
+	// Heads maps each branch's name to its tip. Names that are not UTF-8 are left out.
 	Heads map[string]Commit
 }
 
@@ -153,6 +155,8 @@ func (r *Repository) List(ctx context.Context, credentials Credentials) (listing
 	} else {
 		listing, err = r.remote.list(ctx, credentials)
 	}
+	// Git allows such names, but Kubernetes would store another, whose branch would then seem deleted.
+	maps.DeleteFunc(listing.Heads, func(branch string, _ Commit) bool { return !utf8.ValidString(branch) })
 	switch {
 	case err != nil:
 	case len(listing.Heads) == 0:

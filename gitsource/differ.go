@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"offshoot.dev/offshoot/gitsource/internal/odb"
 )
 
 // Differs reports whether two commits differ under paths, or with none, anywhere. A path starts at the repository's
@@ -84,20 +86,42 @@ func (s selection) below(name string) selection {
 }
 
 func (s selection) differs(left, right commitTree) (bool, error) {
-	return s.differsAt(left, right, left.root(), right.root())
+	c := comparison{left, right, map[compared]bool{}}
+	return c.differsAt(s, left.root(), right.root(), 0)
+}
+
+// maxTreeDepth is as deep as git itself goes.
+const maxTreeDepth = 2048
+
+// comparison remembers the folders that it found alike, since a few kilobytes of trees can repeat one a billion times.
+type comparison struct {
+	left, right commitTree
+	alike       map[compared]bool
+}
+
+type compared struct {
+	a, b      odb.ID
+	selection string
 }
 
 // differsAt compares two entries of the same path. One that is absent is the zero node.
-func (s selection) differsAt(left, right commitTree, a, b node) (bool, error) {
+func (c comparison) differsAt(s selection, a, b node, depth int) (bool, error) {
 	if len(s) == 0 || a.id == b.id && a.mode == b.mode {
 		return false, nil
 	}
 	// What a path names inside a submodule cannot be seen, so any move of the submodule counts.
-	if s.everything() || a.isSubmodule() && s.reachesInside() || b.isSubmodule() && s.reachesInside() {
+	if s.everything() || depth > maxTreeDepth || a.isSubmodule() && s.reachesInside() || b.isSubmodule() && s.reachesInside() {
 		return true, nil
 	}
-	inA, errA := left.childrenIfFolder(a)
-	inB, errB := right.childrenIfFolder(b)
+	if !a.mode.IsDir() && !b.mode.IsDir() {
+		return false, nil
+	}
+	key := compared{a.id, b.id, fmt.Sprintf("%q", s)}
+	if c.alike[key] {
+		return false, nil
+	}
+	inA, errA := c.left.childrenIfFolder(a)
+	inB, errB := c.right.childrenIfFolder(b)
 	if err := cmp.Or(errA, errB); err != nil {
 		return false, err
 	}
@@ -107,10 +131,11 @@ func (s selection) differsAt(left, right commitTree, a, b node) (bool, error) {
 		if childA == childB || shared && i >= len(inA) {
 			continue
 		}
-		if differs, err := s.below(entry.name).differsAt(left, right, childA, childB); differs || err != nil {
+		if differs, err := c.differsAt(s.below(entry.name), childA, childB, depth+1); differs || err != nil {
 			return differs, err
 		}
 	}
+	c.alike[key] = true
 	return false, nil
 }
 

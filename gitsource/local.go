@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 
@@ -112,7 +113,7 @@ func (g gitDir) refs(prefix string) (map[string]Commit, error) {
 				}
 			}
 		}
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) || !utf8.ValidString(name) {
 			return nil
 		}
 		return err
@@ -136,7 +137,7 @@ func (g gitDir) eachPackedRef(visit func(ref string, commit Commit)) error {
 		if strings.HasPrefix(line, "#") || strings.HasPrefix(line, "^") {
 			continue
 		}
-		id, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
+		id, ref, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
 		commit, err := ParseCommit(id)
 		if err != nil {
 			return errors.New("packed-refs is damaged; git fsck says more")
