@@ -51,6 +51,9 @@ func (o *installOptions) run(ctx context.Context, s *session) error {
   in the cluster:  make image IMAGE=registry.example.com/offshoot:1, then install with --image and that name
   on this machine: offshoot install --crds-only, then offshoot run`)
 	}
+	if o.replicas < 1 {
+		return usagef(`--replicas must be at least 1; "offshoot suspend" pauses an application`)
+	}
 	if err := o.check(); err != nil {
 		return err
 	}
@@ -107,7 +110,7 @@ func newUninstallCommand(s *session) *cobra.Command {
 		Use:   "uninstall",
 		Short: "Remove Offshoot from a cluster",
 		Long: `Delete the controller, the roles and the resource definitions. Every application must be
-disconnected first. The namespace goes too, unless it still holds a Secret.`,
+disconnected first. The namespace goes too, if "install" made it and it holds no Secret.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := s.restConfig()

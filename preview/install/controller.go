@@ -77,6 +77,10 @@ func (o Options) deployment() *appsv1.Deployment {
 						RunAsGroup:     new(int64(nonRoot)),
 						SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 					},
+					TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
+						MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway,
+						LabelSelector: &metav1.LabelSelector{MatchLabels: o.selector()},
+					}},
 					Containers: []corev1.Container{o.container()},
 					Volumes:    []corev1.Volume{{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
 				},
@@ -86,11 +90,12 @@ func (o Options) deployment() *appsv1.Deployment {
 }
 
 func (o Options) container() corev1.Container {
-	probe := func(path string) *corev1.Probe {
+	probe := func(path string, failures int32) *corev1.Probe {
 		return &corev1.Probe{
-			ProbeHandler:   corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(portName)}},
-			PeriodSeconds:  5,
-			TimeoutSeconds: 5,
+			ProbeHandler:     corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(portName)}},
+			PeriodSeconds:    5,
+			TimeoutSeconds:   5,
+			FailureThreshold: failures,
 		}
 	}
 	args := []string{"run", "--namespace=" + o.Namespace, "--listen=:" + strconv.Itoa(port), "--cache-dir=/tmp/git", "--leader-elect"}
@@ -104,8 +109,8 @@ func (o Options) container() corev1.Container {
 		Image:          o.Image,
 		Args:           args,
 		Ports:          []corev1.ContainerPort{{Name: portName, ContainerPort: port, Protocol: corev1.ProtocolTCP}},
-		LivenessProbe:  probe("/healthz"),
-		ReadinessProbe: probe("/readyz"),
+		LivenessProbe:  probe("/healthz", 12),
+		ReadinessProbe: probe("/readyz", 3),
 		VolumeMounts:   []corev1.VolumeMount{{Name: "tmp", MountPath: "/tmp"}},
 		Resources: corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("192Mi")},

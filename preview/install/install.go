@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -115,8 +116,11 @@ func Apply(ctx context.Context, config *rest.Config, o Options) ([]*unstructured
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseIfElsewhere(ctx, c, o.Namespace); err != nil {
+		return nil, err
+	}
 	for _, object := range objects {
-		if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner(fieldOwner), client.ForceOwnership); err != nil {
+		if err := put(ctx, c, object); err != nil {
 			return nil, fmt.Errorf("apply %s/%s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
@@ -131,6 +135,26 @@ func Apply(ctx context.Context, config *rest.Config, o Options) ([]*unstructured
 		}
 	}
 	return objects, nil
+}
+
+// put leaves a namespace that exists without our label, and so out of Uninstall's reach.
+func put(ctx context.Context, c client.Client, object *unstructured.Unstructured) error {
+	if object.GetKind() == "Namespace" {
+		return client.IgnoreAlreadyExists(c.Create(ctx, object, client.FieldOwner(fieldOwner)))
+	}
+	return c.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner(fieldOwner), client.ForceOwnership)
+}
+
+// refuseIfElsewhere keeps a mistaken -n from taking a running controller's rights away.
+func refuseIfElsewhere(ctx context.Context, c client.Client, namespace string) error {
+	var binding rbacv1.ClusterRoleBinding
+	if err := c.Get(ctx, client.ObjectKey{Name: ControllerAccount}, &binding); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if len(binding.Subjects) > 0 && binding.Subjects[0].Namespace != namespace {
+		return fmt.Errorf("this cluster has Offshoot in namespace %s, and can have only one; pass -n %[1]s", binding.Subjects[0].Namespace)
+	}
+	return nil
 }
 
 // seedApplierRole gives the aggregated role its rules now, where the aggregation controller

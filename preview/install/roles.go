@@ -37,7 +37,7 @@ func applicable() []kinds {
 	return []kinds{
 		{"", []string{
 			"configmaps", "endpoints", "limitranges", "persistentvolumeclaims", "pods",
-			"resourcequotas", "secrets", "serviceaccounts", "services",
+			"replicationcontrollers", "resourcequotas", "secrets", "serviceaccounts", "services",
 		}},
 		{"apps", []string{"controllerrevisions", "daemonsets", "deployments", "replicasets", "statefulsets"}},
 		{"autoscaling", []string{"horizontalpodautoscalers"}},
@@ -49,9 +49,13 @@ func applicable() []kinds {
 		{"rbac.authorization.k8s.io", []string{"rolebindings", "roles"}},
 		{"cert-manager.io", []string{"certificates", "issuers"}},
 		{"gateway.networking.k8s.io", []string{"gateways", "grpcroutes", "httproutes"}},
-		{"keda.sh", []string{"scaledobjects", "triggerauthentications"}},
+		{"argoproj.io", []string{"rollouts"}},
+		{"keda.sh", []string{"scaledjobs", "scaledobjects", "triggerauthentications"}},
 		{"monitoring.coreos.com", []string{"podmonitors", "prometheusrules", "servicemonitors"}},
 		{"networking.istio.io", []string{"destinationrules", "gateways", "virtualservices"}},
+		{"security.istio.io", []string{"authorizationpolicies", "peerauthentications"}},
+		{"traefik.io", []string{"ingressroutes", "ingressroutetcps", "middlewares"}},
+		{"route.openshift.io", []string{"routes", "routes/custom-host"}},
 		{"external-secrets.io", []string{"externalsecrets", "secretstores"}},
 		{"bitnami.com", []string{"sealedsecrets"}},
 	}

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -33,7 +34,7 @@ func Uninstall(ctx context.Context, config *rest.Config, namespace string) (Remo
 	if err != nil {
 		return removed, err
 	}
-	if err := refuseIfInUse(ctx, c); err != nil {
+	if err := cmp.Or(refuseIfElsewhere(ctx, c, namespace), refuseIfInUse(ctx, c)); err != nil {
 		return removed, err
 	}
 	removed.KeptSecrets, err = names(ctx, c, schema.GroupVersionKind{Version: "v1", Kind: "Secret"}, client.InNamespace(namespace))

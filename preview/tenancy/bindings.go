@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -103,7 +104,9 @@ func (k *Keeper) bind(ctx context.Context, application, namespace, role string, 
 	var err error
 	if before.ResourceVersion == "" {
 		err = k.client.Create(ctx, binding)
-	} else {
+	}
+	// One that has lost its label exists, though the watch does not show it.
+	if before.ResourceVersion != "" || apierrors.IsAlreadyExists(err) {
 		err = k.client.Patch(ctx, binding, client.MergeFrom(before))
 	}
 	if err != nil {
