@@ -3,14 +3,17 @@ package helm
 import (
 	"encoding/base64"
 	"io/fs"
-	"strings"
-	"unicode"
+	"regexp"
+	"sync"
 
 	"offshoot.dev/offshoot/render/model"
 )
 
 // shortestDraw is the length from which two equal random words are no coincidence.
 const shortestDraw = 6
+
+// wordPattern takes a PEM block whole, since unrelated certificates have lines in common.
+var wordPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)-----BEGIN .*?-----END|[A-Za-z0-9]+`) })
 
 // watchedHost notes whether a chart used anything that is particular to the environment.
 type watchedHost struct {
@@ -94,8 +97,7 @@ func secretValues(objects []*model.Object) map[string]map[string]string {
 // wordsOf finds a password again inside a URL or a configuration file.
 func wordsOf(value string) map[string]bool {
 	words := map[string]bool{}
-	parts := strings.FieldsFunc(value, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	for _, word := range append(parts, value) {
+	for _, word := range append(wordPattern().FindAllString(value, -1), value) {
 		if len(word) >= shortestDraw {
 			words[word] = true
 		}

@@ -70,6 +70,18 @@ func (c *copier) take(n *node, why string) {
 	if n.kind != kindAccount {
 		c.takeAttached(nameKey(n.ref))
 	}
+	c.takeMembers(n)
+}
+
+// takeMembers copies the StatefulSets whose pods a copied Service names. An alias cannot stand in for db-0.db.
+func (c *copier) takeMembers(service *node) {
+	for _, w := range c.selected[service] {
+		for _, n := range c.objectsOf(w) {
+			if n.kind == kindStatefulSet && model.String(n.declared.Body, "spec", "serviceName") == service.ref.Name {
+				c.take(n, "its pods get their names from "+service.ref.String()+", which is copied")
+			}
+		}
+	}
 }
 
 func (c *copier) takeAttached(ref model.Ref) {
@@ -175,8 +187,17 @@ func (x *labelIndex) hasMatch(selector labels.Selector) bool {
 // leaveLiveSecrets takes back each Secret whose generated values a shared service holds, be it through
 // another Secret. The preview would draw values of its own, which that service does not know.
 func (c *copier) leaveLiveSecrets() {
+	// A certificate that only a route serves has to match nothing.
+	servedOnly := map[*node]bool{}
+	for _, n := range c.taken {
+		for _, r := range n.references {
+			if only, seen := servedOnly[c.target(r)]; only || !seen {
+				servedOnly[c.target(r)] = isRoute(n.kind)
+			}
+		}
+	}
 	leave := func(secret, holder *node) {
-		if secret.copied && !holder.copied && !holder.runsOnce() {
+		if secret.copied && !servedOnly[secret] && !holder.copied && !holder.runsOnce() {
 			secret.copied, secret.why = false, "its generated values must be those of the baseline's "+holder.ref.Name+", so it comes from the live baseline"
 		}
 	}

@@ -168,3 +168,25 @@ func TestHandMadeLinksAreFoldedIn(t *testing.T) {
 	equal(t, r.Workloads[0].Links, []model.Link{{Target: "api"}})
 	equal(t, r.report.Calls, []report.Call{{From: "app/web", To: "api"}})
 }
+
+func TestStatefulSetsBehindOneHeadlessServiceAreCopiedTogether(t *testing.T) {
+	database := func(tag string) *model.Declared {
+		member := func(name, tag string) string {
+			return object("apps/v1", "StatefulSet", name, "spec: {serviceName: db, template: {metadata: {labels: {app: db, role: "+name+"}}, "+
+				"spec: {containers: [{name: main, image: 'db:"+tag+"'}]}}}")
+		}
+		return declare(t, member("primary", "1"), member("replica", tag), service("db", ""))
+	}
+	equal(t, place(t, database("2"), database("1"), settings(model.ModeShared)).running(), "primary replica")
+}
+
+func TestACertificateThatOnlyARouteServesIsThePreviewsOwn(t *testing.T) {
+	head := declare(t, deployment("web", "envFrom: [{secretRef: {name: tls}}]"), service("web", ""), object("v1", "Secret", "tls", ""),
+		strings.Replace(ingress("web", "shop.example.com", "/", "web"), "spec: {", "spec: {tls: [{secretName: tls, hosts: [shop.example.com]}], ", 1))
+	head.Objects[2].Random = true
+	s := settings(model.ModeShared)
+	s.TLSSecret = ""
+	r := place(t, head, head, s)
+	r.want("Secret/tls", "metadata.name", "tls")
+	equal(t, r.Foreign, nil)
+}
