@@ -39,12 +39,13 @@ func (r reading) run(ctx context.Context, key string) (c candidate) {
 		return candidate{err: err}
 	}
 	in := r.environmentSources()
+	started := time.Now()
 	revision.Declared, c.problems, c.err = r.read(ctx, files, in)
 	if revision.Declared == nil {
 		return c
 	}
 	if r.app.IsPreview(r.env) {
-		if err := r.readBase(ctx, revision, in); err != nil {
+		if err := r.readBase(ctx, revision, in, time.Since(started)); err != nil {
 			return candidate{err: err}
 		}
 		if err := r.chooseImages(ctx, revision, &c); err != nil {
@@ -83,7 +84,7 @@ func (r reading) environmentSources() source.Sources {
 }
 
 // readBase reads the merge base as the head was read, so that only the branch's changes differ.
-func (r reading) readBase(ctx context.Context, revision *store.Revision, in source.Sources) error {
+func (r reading) readBase(ctx context.Context, revision *store.Revision, in source.Sources, headTook time.Duration) error {
 	if r.env.Spec.MergeBase == "" {
 		return nil
 	}
@@ -96,8 +97,14 @@ func (r reading) readBase(ctx context.Context, revision *store.Revision, in sour
 		previous.Objects = in.Previous.Objects
 	}
 	in.Previous, in.MarkRandom = &previous, false
-	base, problems, err := r.read(ctx, files, in)
-	shared := r.settings.Mode == model.ModeShared
+	shared, bounded := r.settings.Mode == model.ModeShared, ctx
+	if !shared {
+		// Full mode wants only a warning from it, and the branch may be the cure for a base that loops.
+		var cancel context.CancelFunc
+		bounded, cancel = context.WithTimeout(ctx, 5*time.Second+3*headTook)
+		defer cancel()
+	}
+	base, problems, err := r.read(bounded, files, in)
 	switch {
 	case err != nil && (shared || ctx.Err() != nil):
 		return fmt.Errorf("read the merge base: %w", err)

@@ -38,18 +38,22 @@ type reading struct {
 }
 
 func (r *reading) application(ctx context.Context) (*model.Declared, error) {
-	if info, err := fs.Stat(r.files, r.in.Path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+	if _, err := fs.Stat(r.files, r.in.Path); errors.Is(err, fs.ErrNotExist) {
 		r.problems.Add(model.Origin{File: r.in.Path}, "the commit has no such folder", "commit it, or correct --path")
 		return nil, nil
 	}
-	declared, err := r.objects(ctx)
+	dir, objects := r.in.Path, r.objects
+	if r.isFile(dir) {
+		dir, objects = path.Dir(dir), r.oneFile
+	}
+	declared, err := objects(ctx)
 	if err != nil {
 		return nil, err
 	}
 	r.checkObjects(declared.Objects)
 	usable := len(r.problems) == 0
 	if r.in.Preview {
-		read, err := r.parse(ctx, path.Join(r.in.Path, nezalFolder), job{Overlay: r.in.Path})
+		read, err := r.parse(ctx, path.Join(dir, nezalFolder), job{Overlay: dir})
 		if err != nil {
 			return nil, err
 		}
@@ -91,6 +95,20 @@ func (r *reading) objects(ctx context.Context) (*model.Declared, error) {
 	}
 	if len(declared.Objects) == 0 && len(r.problems) == 0 {
 		r.reportNothing(found || manifests != nil)
+	}
+	return declared, err
+}
+
+// oneFile reads a path that is a file of plain manifests, since repositories keep alternatives side by side.
+func (r *reading) oneFile(ctx context.Context) (*model.Declared, error) {
+	at := model.Origin{File: r.in.Path}
+	if name := path.Base(at.File); name == kipperFile || name == helm.ChartFile || kustomize.IsKustomization(name) {
+		r.problems.Add(at, "this file is read as a part of its folder", "give --path "+path.Dir(at.File))
+		return &model.Declared{}, nil
+	}
+	declared, err := r.parse(ctx, at.File, job{Manifests: []string{at.File}})
+	if err == nil && len(declared.Objects) == 0 && len(r.problems) == 0 {
+		r.problems.Add(at, "the file holds no Kubernetes objects", "correct --path")
 	}
 	return declared, err
 }

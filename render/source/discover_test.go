@@ -76,6 +76,8 @@ func TestDiscoveryProblems(t *testing.T) {
 	}{
 		{"nothing", "d", tree{"d/compose.yaml": "services: {}"}, []string{"found no application … d/kipper.yaml … d/nezal/ … d/ and its subfolders"}},
 		{"nothing rendered", "", chart(tree{"templates/a.yaml": "{{/* */}}"}), []string{"renders no objects"}},
+		{"a path that is a chart's file", "d/Chart.yaml", tree{"d/Chart.yaml": "name: a"}, []string{"give --path d"}},
+		{"a path that is a file of something else", "a.yaml", tree{"a.yaml": "a: b"}, []string{"holds no Kubernetes objects"}},
 		{"no such folder", "d", tree{"a.yaml": configMap("a")}, []string{"d: the commit has no such folder"}},
 		{"a path outside", "../d", tree{}, []string{"outside the repository"}},
 		{"declared twice", "", tree{"a.yaml": configMap("a"), "b.yaml": "\n" + configMap("a")}, []string{"b.yaml:2: ConfigMap/a is already declared at a.yaml:1"}},
@@ -145,4 +147,12 @@ func TestLargeManifestsAreParsedUnderTheMemoryCap(t *testing.T) {
 	}
 	dense := tree{"d/a.yaml": configMap("a") + "x: [" + strings.Repeat("1,", 3<<20) + "]"}
 	wantProblems(t, r, dense.fs(), Sources{Path: "d"}, "d: … limit of 128 MiB")
+}
+
+func TestAPathMayBeOneFileOfManifests(t *testing.T) {
+	files := tree{"d/one.yaml": configMap("a"), "d/other.yaml": configMap("a") + "---\n" + configMap("b"), "d/nezal.env": "A=1"}
+	declared := mustRead(t, reader, files.fs(), Sources{Path: "d/one.yaml", Preview: true})
+	if len(declared.Objects) != 1 || len(declared.Overlay.Env) != 1 {
+		t.Errorf("got %v and %v", refs(declared), declared.Overlay.Env)
+	}
 }
