@@ -143,3 +143,17 @@ func BenchmarkRead(b *testing.B) {
 		Read("f", data)
 	}
 }
+
+func TestABrokenManifestOfAnyStyleIsNotPassedOver(t *testing.T) {
+	for _, text := range []string{
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: a}",
+		"{metadata: {name: a}, apiVersion: apps/v1, spec: [",
+		"---\n{\n  # The settings.\n  apiVersion: \"v1\",\n  kind: \"ConfigMap\",\n",
+		`{"kind": "ConfigMap", "data": {`,
+		"'apiVersion': v1\n\tdata: {}",
+	} {
+		if _, problems := Read("f.yaml", []byte(text)); problems == nil {
+			t.Errorf("%q gave no problem", text)
+		}
+	}
+}

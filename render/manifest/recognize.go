@@ -15,7 +15,14 @@ import (
 
 var (
 	objectKeys = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)(\A\s*|^(---\s*)?)(apiVersion[ \t]*:[ \t]*["']?([\w.-]+/v\d|v1\b|\{\{)|kind[ \t]*:[ \t]*["']?[A-Z])|"apiVersion"\s*:\s*"([\w.-]+/)?v\d`)
+		const (
+			version = `apiVersion["']?\s*:\s*["']?([\w.-]+/v\d|v1\b|\{\{)`
+			kind    = `kind["']?[ \t]*:[ \t]*["']?[A-Z]`
+			// A document's keys start their lines, or in flow style follow its brace and any comments.
+			documentKey = `(\A\s*|^(---\s*)?)(\{(\s|#.*)*)?["']?`
+			flowKey     = `[{,](\s|#.*)*["']?`
+		)
+		return regexp.MustCompile(`(?m)` + documentKey + `(` + version + `|` + kind + `)|` + flowKey + version)
 	})
 	sopsChecksum = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?m)^(sops_mac=|[ \t]+"?mac"?[ \t]*[:=][ \t]*"?)ENC\[AES256_GCM`)
