@@ -25,6 +25,8 @@ type binder struct {
 	aliases    hostAliases
 	aliasNames string
 	aliasSum   func() string
+	// uncopied is for after the imports are made.
+	uncopied func() map[string][]string
 
 	// objects holds what takes the place of a placed object: a filled-in copy, or nil for nothing.
 	objects map[*model.Object]*model.Object
@@ -69,6 +71,7 @@ func newBinder(p *Plan, f model.Facts, prev Record) *binder {
 	b.aliases = b.hostAliases()
 	b.aliasNames = variable.Sum(b.aliases.names...)
 	b.aliasSum = sync.OnceValue(func() string { return variable.SumJSON(b.aliases.list) })
+	b.uncopied = sync.OnceValue(b.findUncopied)
 	return b
 }
 

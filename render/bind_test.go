@@ -162,6 +162,15 @@ func TestSharedModeNeedsLeaveToCopyCredentials(t *testing.T) {
 	w.expectValue(web, "DB_PASSWORD", render.OfflinePassword)
 }
 
+func TestOneLineAllowsEveryMissingSecret(t *testing.T) {
+	sources := "envFrom: [{secretRef: {name: a}}, {secretRef: {name: b}}, {secretRef: {name: c, optional: true}}]"
+	w := newWorld(t, model.ModeFull, manifests(t, deployment("web", sources, "")))
+	w.reconcile()
+	for _, flags := range []string{"a --copy-secret b", "b --copy-secret a", "c --copy-secret a --copy-secret b"} {
+		w.expectNote("offshoot connect --name shop --copy-secret " + flags)
+	}
+}
+
 func TestOnlyWhatIsAllowedIsCopied(t *testing.T) {
 	w := newWorld(t, model.ModeShared, manifests(t, secret("own", "A: ours"), deployment("web", "", "")))
 	w.settings.CopySecrets = []string{"*"}

@@ -147,7 +147,7 @@ func (b *binder) unusable(name string, source *variable.Source, declared *model.
 	if source == nil {
 		for _, foreign := range b.placed.Foreign {
 			if foreign.Kind == variable.Secret && foreign.As == name && foreign.Fix != "" {
-				return "is not in this environment; to give previews the baseline's, run " + foreign.Fix
+				return "is not in this environment; to give previews the baseline's, run " + b.copyLine(foreign)
 			}
 		}
 		return "does not exist; " + fix

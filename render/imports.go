@@ -7,6 +7,9 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"offshoot.dev/offshoot/render/model"
 	"offshoot.dev/offshoot/render/report"
@@ -134,14 +137,45 @@ func (b *binder) noteMissing() {
 		if b.facts.Offline {
 			state = "has to exist"
 		}
-		text := fmt.Sprintf("%s/%s is not declared, and %s in namespace %s", foreign.Kind, foreign.Name, state, namespace)
+		what := "is not declared"
+		if b.index.Object(model.Ref{Kind: foreign.Kind, Name: foreign.Name}) != nil {
+			what = "holds generated values that must be the baseline's"
+		}
+		text := fmt.Sprintf("%s/%s %s, and %s in namespace %s", foreign.Kind, foreign.Name, what, state, namespace)
 		if foreign.Fix != "" {
-			text += "; to give previews the baseline's, run " + foreign.Fix
+			text += "; to give previews the baseline's, run " + b.copyLine(foreign)
 		}
 		b.report.Notes = append(b.report.Notes, model.Note{
 			Origin: foreign.Origin, Subject: foreign.From.String(), Text: text, Warning: !foreign.Optional && !b.facts.Offline,
 		})
 	}
+}
+
+// maxCopyFlags keeps a line to paste readable, and the notes linear in size.
+const maxCopyFlags = 20
+
+// copyLine is the command that allows a copy of an object, and of the others of its kind that are
+// needed and missing: the flag replaces the list, so one line for each would undo the one before.
+func (b *binder) copyLine(foreign model.Foreign) string {
+	line := foreign.Fix
+	for _, name := range b.uncopied()[foreign.Kind] {
+		if name != foreign.Name {
+			line += " --copy-" + strings.ToLower(foreign.Kind) + " " + name
+		}
+	}
+	return line
+}
+
+// findUncopied lists, by kind, the required objects that a copy would provide. Their names need no quoting.
+func (b *binder) findUncopied() map[string][]string {
+	names := map[string][]string{}
+	for _, f := range b.placed.Foreign {
+		if list := names[f.Kind]; f.Fix != "" && !f.Optional && len(list) < maxCopyFlags && !slices.Contains(list, f.Name) &&
+			len(validation.IsDNS1123Subdomain(f.Name)) == 0 && b.source(model.Ref{Kind: f.Kind, Name: f.As}) == nil {
+			names[f.Kind] = append(list, f.Name)
+		}
+	}
+	return names
 }
 
 // newObject makes a ConfigMap or Secret of this environment.

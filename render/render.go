@@ -195,9 +195,20 @@ func (p *Plan) FilledHand() (filled []model.HandValue) {
 }
 
 // CheckHand says whether a value can be set by hand, and what its author should know.
-// Neither quotes the value.
+// Of the value, only the name in a {{ }} is ever quoted.
 func CheckHand(name, value string) (warnings []string, err error) {
 	return variable.CheckHand(name, value)
+}
+
+// CheckTemplates refuses a value with a {{ }} that the environment of a report cannot fill in.
+// A report does not tell every public URL, so those are taken on trust.
+func CheckTemplates(name, value string, s *model.Settings, r *report.Report) error {
+	const trusted = "https://trusted"
+	placed := &model.Placed{EntryURL: trusted, Services: map[string]*model.Service{}}
+	for _, service := range r.Services {
+		placed.Services[service.Name] = &model.Service{Name: service.Host, Ports: service.Ports, PublicURL: trusted}
+	}
+	return variable.CheckTemplates(name, value, template.Scope{Settings: s, Placed: placed})
 }
 
 // Mask returns a value as written, with bullets for any credential in it. References stay readable.

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"offshoot.dev/offshoot/preview/api"
 	"offshoot.dev/offshoot/preview/view"
@@ -91,6 +93,10 @@ func markStart(cmd *cobra.Command, s *session) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			s.started = true
+			if cmd.Name() != "run" {
+				// With no logger, controller-runtime prints a stack trace after 30 seconds. Only the first one counts.
+				log.SetLogger(logr.Discard())
+			}
 			return run(cmd, args)
 		}
 	}

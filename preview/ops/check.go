@@ -8,10 +8,14 @@ import (
 )
 
 // checkHand returns the warnings about values that are to be set by hand, or all their errors.
-func checkHand(values []api.Variable) (warnings []string, _ error) {
+func (k *catalog) checkHand(t *Target, values []api.Variable) (warnings []string, _ error) {
 	var faults []error
 	for _, v := range values {
 		found, err := render.CheckHand(v.Name, v.Value)
+		// Before the first render, only the controller can check a Service's name.
+		if err == nil && len(k.ids) > 0 {
+			err = render.CheckTemplates(v.Name, v.Value, t.settings(), k.Report)
+		}
 		warnings, faults = append(warnings, found...), append(faults, err)
 	}
 	if err := errors.Join(faults...); err != nil {

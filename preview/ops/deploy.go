@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render"
 	"offshoot.dev/offshoot/render/kipper"
 	"offshoot.dev/offshoot/render/model"
 )
@@ -36,12 +37,13 @@ func (c *Client) Deploy(ctx context.Context, d Deployment) (_ *Target, warnings 
 	if err != nil {
 		return nil, nil, err
 	}
-	var values []api.Variable
 	for _, name := range slices.Sorted(maps.Keys(d.App.Env)) {
-		values = append(values, api.Variable{Name: name, Value: d.App.Env[name]})
-	}
-	if warnings, err = checkHand(values); err != nil {
-		return nil, nil, err
+		// These go into the manifest, where {{ }} is plain text.
+		found, err := render.CheckHand(name, strings.ReplaceAll(d.App.Env[name], "{{", `{{ "{{" }}`))
+		if err != nil {
+			return nil, nil, errorf(ErrInvalid, "%v", err)
+		}
+		warnings = append(warnings, found...)
 	}
 	t, err := c.locateDeployment(ctx, d.Selector)
 	if err != nil {

@@ -56,7 +56,7 @@ func (c *Client) Up(ctx context.Context, t *Target, set, unset []api.Variable) (
 			set[i].Workload = string(id)
 		}
 	}
-	warnings, err := checkHand(set)
+	warnings, err := known.checkHand(t, set)
 	if err != nil {
 		return nil, err
 	}

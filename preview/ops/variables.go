@@ -82,7 +82,7 @@ func (c *Client) SetVariables(ctx context.Context, t *Target, id model.WorkloadI
 	if err != nil {
 		return nil, err
 	}
-	warnings, err := checkHand(variables)
+	warnings, err := known.checkHand(t, variables)
 	if err != nil {
 		return nil, err
 	}

@@ -165,6 +165,11 @@ func (c *Client) describe(ctx context.Context, t *Target, id model.WorkloadID, n
 			}
 		}
 	}
+	for _, note := range r.Notes {
+		if name, _, leftOut := strings.Cut(note.Text, ", set by hand, "); leftOut && slices.Contains(names, name) {
+			texts[note.Text] = true
+		}
+	}
 	outcome.Warnings = slices.Sorted(maps.Keys(texts))
 }
 

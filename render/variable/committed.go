@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"offshoot.dev/offshoot/render/model"
-	"offshoot.dev/offshoot/render/template"
 )
 
 // CheckCommitted finds what is wrong with the values of the two files whatever the application is,
@@ -18,13 +17,7 @@ func CheckCommitted(overlay model.Overlay) (problems model.Problems) {
 	}
 	for _, a := range assignments {
 		ts, err := parseTerms(a.Value)
-		errs := []error{err}
-		for _, t := range ts {
-			if t.placeholder != nil {
-				errs = append(errs, template.Check(*t.placeholder))
-			}
-		}
-		problems = append(problems, refusals(a, ts, errs)...)
+		problems = append(problems, refusals(a, ts, append(ts.unknown(), err))...)
 	}
 	return problems
 }

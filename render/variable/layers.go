@@ -122,7 +122,7 @@ func (l *Layers) readHand(hand model.HandValue, index *model.Index) {
 	setting := report.Setting{Layer: report.LayerHand, Private: true}
 	r := &rung{name: hand.Name, Setting: setting, hidden: true}
 	if !hand.Hidden {
-		if _, err := CheckHand(hand.Name, hand.Value); err != nil {
+		if _, err := checkHand(hand.Name, hand.Value); err != nil {
 			warn("a value set by hand is left out: " + err.Error())
 			return
 		}

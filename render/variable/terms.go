@@ -65,6 +65,16 @@ func (ts terms) fill(scope template.Scope) (errs []error) {
 	return errs
 }
 
+// unknown gives an error for each placeholder that no environment has.
+func (ts terms) unknown() (errs []error) {
+	for _, t := range ts {
+		if t.placeholder != nil {
+			errs = append(errs, template.Check(*t.placeholder))
+		}
+	}
+	return errs
+}
+
 func (t term) secretKey() (string, bool) {
 	if t.placeholder == nil {
 		return "", false
@@ -145,8 +155,30 @@ func checkName(name string) error {
 func isSecretKey(name string) bool { return len(validation.IsConfigMapKey(name)) == 0 }
 
 // CheckHand says whether a value can be set by hand, and what its author should know.
-// Neither quotes the value.
+// Of the value, only the name in a {{ }} is ever quoted.
 func CheckHand(name, text string) (warnings []string, err error) {
+	if warnings, err = checkHand(name, text); err != nil {
+		return nil, err
+	}
+	ts, _ := parseTerms(text)
+	return warnings, named(name, ts.unknown())
+}
+
+// CheckTemplates refuses a value with a {{ }} that names nothing in the scope.
+func CheckTemplates(name, text string, scope template.Scope) error {
+	ts, err := parseTerms(text)
+	return named(name, append(ts.fill(scope), err))
+}
+
+func named(name string, errs []error) error {
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// checkHand quotes nothing of the value, so that its error can be a note.
+func checkHand(name, text string) (warnings []string, err error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
