@@ -42,8 +42,7 @@ type applicationState struct {
 	asked map[string]bool
 	// first holds until every branch found at connecting, or at a change of settings, has been dealt with.
 	first bool
-	// unreadable is a commit of the default branch that could not say where the baseline lives.
-	unreadable string
+	trunk *trunkReading
 	// status and written are our last writes, which the watch may not show yet.
 	status  api.ApplicationStatus
 	written written
@@ -171,9 +170,8 @@ func (r *applicationReconciler) survey(ctx context.Context, app *api.Application
 	if p.failure != nil {
 		return verdict{retrying, "GitOperationFailed", p.failure.Error()}, nil
 	}
-	if err := r.settleBaseline(ctx, app, state); err != nil {
-		return verdict{}, err
-	}
+	// Previews do not wait for the baseline.
+	baselineErr := r.settleBaseline(ctx, app, state)
 	open, forgeFailure := p.pulls.latest()
 	world.Listing, world.Tips, world.PullRequests = p.listing, p.tips, open
 	if err := p.describe(ctx, app, world.Undescribed()); err != nil {
@@ -185,7 +183,7 @@ func (r *applicationReconciler) survey(ctx context.Context, app *api.Application
 	if err := r.ensureNamespace(ctx, app, tenancy.Claim{Namespace: model.Workspace(app.Name)}); err != nil {
 		return verdict{}, err
 	}
-	return r.surveyed(app, open != nil, forgeFailure), nil
+	return r.surveyed(app, open != nil, forgeFailure), baselineErr
 }
 
 func (r *applicationReconciler) surveyed(app *api.Application, listed bool, forgeFailure error) verdict {
@@ -233,7 +231,8 @@ func (r *applicationReconciler) pollDue(app *api.Application, state *application
 	due := r.remotes.of(app.Name).hurried.Swap(false) || !time.Now().Before(state.poller.due)
 	if state.generation != app.Generation {
 		clear(state.poller.tips)
-		state.generation, state.unreadable, due = app.Generation, "", true
+		state.forgetTrunk()
+		state.generation, due = app.Generation, true
 	}
 	if requested, _ := meta.ReconcileAnnotationValue(app.Annotations); requested != state.requested {
 		state.requested, due = requested, true

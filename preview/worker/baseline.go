@@ -2,8 +2,11 @@ package worker
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
+	"offshoot.dev/offshoot/gitsource"
 	"offshoot.dev/offshoot/preview/api"
 	"offshoot.dev/offshoot/render/model"
 )
@@ -11,14 +14,23 @@ import (
 // settleBaseline puts the default branch, and where the baseline lives, into the status.
 // Environments read both from there, where no branch and no deployer can change them.
 func (r *applicationReconciler) settleBaseline(ctx context.Context, app *api.Application, state *applicationState) error {
-	if err := r.chooseBaselineNamespace(ctx, app, state); err != nil {
+	listing := state.poller.listing
+	app.Status.DefaultBranch = listing.Default
+	if !app.Spec.Baseline {
+		app.Status.BaselineCommit = ""
+	}
+	if err := r.chooseBaselineNamespace(ctx, app, state); err != nil || !app.Spec.Baseline {
 		return err
 	}
-	listing := state.poller.listing
-	app.Status.DefaultBranch, app.Status.BaselineCommit = listing.Default, ""
-	if app.Spec.Baseline {
-		app.Status.BaselineCommit = string(listing.Heads[listing.Default])
+	// The baseline waits until it has a place. A commit with errors goes to it all the same, to be reported there.
+	if app.Status.BaselineNamespace == "" {
+		if answer := state.trunk.finished(); answer == nil {
+			return nil
+		} else if answer.err != nil {
+			return fmt.Errorf("read the default branch: %w", answer.err)
+		}
 	}
+	app.Status.BaselineCommit = string(listing.Heads[listing.Default])
 	return nil
 }
 
@@ -44,25 +56,57 @@ func (r *applicationReconciler) chooseBaselineNamespace(ctx context.Context, app
 	return nil
 }
 
-// readBaselineNamespace asks the default branch. While that has errors nothing is chosen, and previews go on.
+// trunkPatience is longer than a preview's, since every preview is rendered again if the answer comes late.
+const trunkPatience = 3 * time.Second
+
+// trunkReading asks a commit of the default branch where the baseline lives.
+type trunkReading struct {
+	*background[trunkAnswer]
+	commit gitsource.Commit
+}
+
+// trunkAnswer has no namespace and no error for a commit with errors.
+type trunkAnswer struct {
+	namespace string
+	err       error
+	at        time.Time
+}
+
+// readBaselineNamespace chooses nothing while the default branch has errors or is being read, and previews go on.
 func (r *applicationReconciler) readBaselineNamespace(ctx context.Context, app *api.Application, state *applicationState) error {
 	p := state.poller
 	head := p.listing.Heads[p.listing.Default]
-	if state.unreadable == string(head) {
-		return nil
+	if state.trunk != nil {
+		last := state.trunk.finished()
+		if state.trunk.commit != head || (last != nil && last.err != nil && time.Since(last.at) > app.Spec.Interval.Duration) {
+			state.forgetTrunk()
+		}
 	}
-	files, err := p.files(ctx, p.listing.Default, head)
-	if err != nil {
-		return err
+	if state.trunk == nil {
+		files, err := p.files(ctx, p.listing.Default, head)
+		if err != nil {
+			return err
+		}
+		in := r.sources(app, p.access)
+		read := func(ctx context.Context) (answer trunkAnswer) {
+			var declared *model.Declared
+			if declared, _, answer.err = r.read(ctx, files, in); declared != nil {
+				answer.namespace = declared.BaselineNamespace(in.Application)
+			}
+			answer.at = time.Now()
+			return answer
+		}
+		state.trunk = &trunkReading{inBackground(p.lifetime, trunkPatience, read, func() { r.applications.wake(in.Application, routine) }), head}
 	}
-	declared, _, err := r.read(ctx, files, r.sources(app, p.access))
-	switch {
-	case err != nil && app.Spec.Baseline:
-		return err
-	case declared == nil:
-		state.unreadable = string(head)
-	default:
-		app.Status.BaselineNamespace = declared.BaselineNamespace(app.Name)
+	if answer := state.trunk.finished(); answer != nil {
+		app.Status.BaselineNamespace = answer.namespace
 	}
 	return nil
+}
+
+func (s *applicationState) forgetTrunk() {
+	if s.trunk != nil {
+		s.trunk.cancel()
+		s.trunk = nil
+	}
 }

@@ -18,8 +18,7 @@ import (
 )
 
 const (
-	// patience is how long a pass waits for a commit to be read. A slower reading goes on by
-	// itself, so that a looping template or a slow registry holds up no other environment.
+	// patience is how long a pass waits for a commit to be read.
 	patience = 300 * time.Millisecond
 	// imageDeadline is when waiting for an image becomes a failure.
 	imageDeadline = 30 * time.Minute
@@ -33,28 +32,17 @@ type candidate struct {
 	// missing says, for each service that has no image yet, which were tried.
 	missing []string
 	err     error
+	// retryAt is when to read again. Without it, the result stands.
+	retryAt time.Time
 }
 
 // attempt is one reading of a commit.
 type attempt struct {
-	key    string
-	cancel context.CancelFunc
-	done   chan struct{}
-	// result and retryAt may be read once done is closed. Without retryAt, the result stands.
-	result  candidate
-	retryAt time.Time
+	*background[candidate]
+	key string
 	// earlier is the result that this attempt tries to improve on.
 	earlier candidate
 	tries   int
-}
-
-func (a *attempt) finished() bool {
-	select {
-	case <-a.done:
-		return true
-	default:
-		return false
-	}
 }
 
 func (s *environmentState) abandonAttempt() {
@@ -84,16 +72,16 @@ func (p *pass) candidate() *candidate {
 	}
 	// "offshoot up" and new settings give a commit that failed another try.
 	attemptKey := digestOf(key, spec.Release, p.app.Generation)
-	a := p.state.attempt
-	switch {
-	case a == nil || a.key != attemptKey:
-		a = p.attempt(key, &attempt{key: attemptKey})
-	case a.finished() && !a.retryAt.IsZero() && !time.Now().Before(a.retryAt):
-		a = p.attempt(key, &attempt{key: attemptKey, earlier: a.result, tries: a.tries + 1})
+	if a := p.state.attempt; a == nil || a.key != attemptKey {
+		p.attempt(key, &attempt{key: attemptKey})
+	} else if last := a.finished(); last != nil && !last.retryAt.IsZero() && !time.Now().Before(last.retryAt) {
+		p.attempt(key, &attempt{key: attemptKey, earlier: *last, tries: a.tries + 1})
 	}
-	next := &a.earlier
-	if a.finished() {
-		next = &a.result
+	next := p.state.attempt.finished()
+	if next == nil {
+		next = &p.state.attempt.earlier
+	} else if !next.retryAt.IsZero() {
+		p.environments.wakeAfter(p.env.Name, time.Until(next.retryAt))
 	}
 	if current && !next.settlesGuess(running) {
 		return nil
@@ -107,36 +95,22 @@ func (c *candidate) settlesGuess(running *store.Revision) bool {
 }
 
 // attempt starts a reading, and waits a little for it.
-func (p *pass) attempt(key string, a *attempt) *attempt {
+func (p *pass) attempt(key string, a *attempt) {
 	p.state.abandonAttempt()
-	ctx, cancel := context.WithCancel(p.lifetime)
-	a.cancel, a.done, p.state.attempt = cancel, make(chan struct{}), a
-	reading := reading{worker: p.worker, app: p.app, env: p.env, settings: p.settings, seed: p.memory.Seed, running: p.memory.Revision}
-	name, environments := p.env.Name, p.environments
-	go func() {
-		a.result = reading.run(ctx, key)
-		wait := a.result.retryWait(a.tries, reading.app.Spec.Interval.Duration)
-		if wait == 0 {
-			close(a.done)
-			return
+	r := reading{worker: p.worker, app: p.app, env: p.env, settings: p.settings, seed: p.memory.Seed, running: p.memory.Revision}
+	read := func(ctx context.Context) candidate {
+		c := r.run(ctx, key)
+		if wait := c.retryWait(a.tries, r.app.Spec.Interval.Duration); wait > 0 {
+			c.retryAt = time.Now().Add(wait)
 		}
-		a.retryAt = time.Now().Add(wait)
-		close(a.done)
-		select {
-		case <-time.After(wait):
-			environments.wake(name, routine)
-		case <-ctx.Done():
-		}
-	}()
-	select {
-	case <-a.done:
-	case <-time.After(patience):
-		go func() {
-			<-a.done
-			environments.wake(name, urgent)
-		}()
+		return c
 	}
-	return a
+	priority := routine
+	if r.running != nil {
+		priority = urgent
+	}
+	a.background = inBackground(p.lifetime, patience, read, func() { r.environments.wake(r.env.Name, priority) })
+	p.state.attempt = a
 }
 
 // retryWait is zero for a result that stands. Otherwise it starts at a second and grows to the poll interval.

@@ -71,8 +71,10 @@ func (s summary) since(before summary) string {
 			}
 		}
 	}
-	if len(changed) > 0 {
-		parts = append(parts, "variables "+cut(strings.Join(slices.Sorted(maps.Keys(changed)), ", "), 200))
+	if names := cut(strings.Join(slices.Sorted(maps.Keys(changed)), ", "), 200); len(changed) == 1 {
+		parts = append(parts, "variable "+names)
+	} else if len(changed) > 1 {
+		parts = append(parts, "variables "+names)
 	}
 	return strings.Join(parts, "; ")
 }

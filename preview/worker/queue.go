@@ -51,9 +51,18 @@ func (q *queue) wake(name string, priority int) {
 	}
 }
 
+func (q *queue) wakeAfter(name string, wait time.Duration) {
+	if items := q.started.Load(); items != nil {
+		(*items).AddAfter(q.request(name), wait)
+	}
+}
+
+func (q *queue) request(name string) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: q.namespace, Name: name}}
+}
+
 func (q *queue) add(items workQueue, name string, priority int) {
-	request := reconcile.Request{NamespacedName: client.ObjectKey{Namespace: q.namespace, Name: name}}
-	items.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, request)
+	items.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, q.request(name))
 }
 
 // wakeFunc queues one name.
