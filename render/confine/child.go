@@ -57,9 +57,9 @@ func startChild() (*child, error) {
 }
 
 // run does one job. After an error the child is gone.
-func (c *child) run(ctx context.Context, job []byte, ask Ask, limits Limits) ([]byte, error) {
+func (c *child) run(ctx context.Context, job Job, limits Limits) ([]byte, error) {
 	release := context.AfterFunc(ctx, c.stop)
-	result, err := c.converse(job, ask, limits)
+	result, err := c.converse(job, limits)
 	if !release() {
 		err = ctx.Err()
 	}
@@ -69,8 +69,8 @@ func (c *child) run(ctx context.Context, job []byte, ask Ask, limits Limits) ([]
 	return result, err
 }
 
-func (c *child) converse(job []byte, ask Ask, limits Limits) ([]byte, error) {
-	message, left := toChild{Job: job, Memory: limits.Memory}, limits.Time
+func (c *child) converse(job Job, limits Limits) ([]byte, error) {
+	message, left := toChild{Job: job.Request, Memory: limits.Memory}, limits.Time
 	for {
 		start, deadline := time.Now(), time.AfterFunc(left, c.stop)
 		var reply toParent
@@ -86,7 +86,7 @@ func (c *child) converse(job []byte, ask Ask, limits Limits) ([]byte, error) {
 		case reply.Question == nil:
 			return reply.Result, nil
 		}
-		message = toChild{Answer: ask(*reply.Question)}
+		message = toChild{Answer: job.Ask(*reply.Question)}
 	}
 }
 

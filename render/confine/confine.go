@@ -26,6 +26,17 @@ type Answer struct {
 // Ask answers questions, one at a time.
 type Ask func(Question) Answer
 
+// Job is one piece of work.
+type Job struct {
+	Request []byte
+	Ask     Ask
+	// Urgent puts the job ahead of the others that wait for a child.
+	Urgent bool
+}
+
+// Work turns a job's request into its result.
+type Work func(request []byte, ask Ask) []byte
+
 // Limits is what one job may use.
 type Limits struct {
 	// Time does not count waiting for a child, or for answers.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,19 +23,21 @@ const parentVariable = "OFFSHOOT_TEST_PARENT"
 func TestMain(m *testing.M) {
 	Serve(work)
 	if os.Getenv(parentVariable) != "" {
-		_, _ = NewPool(roomy()).Run(context.Background(), []byte("spin"), func(q Question) Answer {
+		_, _ = NewPool(roomy()).Run(context.Background(), job("spin", func(q Question) Answer {
 			fmt.Println(q.Name)
 			return Answer{}
-		})
+		}))
 	}
 	os.Exit(m.Run())
 }
 
 func roomy() Limits { return Limits{Time: time.Minute, Memory: 128 << 20} }
 
-func work(job []byte, ask Ask) []byte {
+func job(request string, ask Ask) Job { return Job{Request: []byte(request), Ask: ask} }
+
+func work(request []byte, ask Ask) []byte {
 	pid := strconv.Itoa(os.Getpid())
-	switch string(job) {
+	switch string(request) {
 	case "environment":
 		fmt.Println("a library's chatter")
 		return []byte(strings.Join(os.Environ(), " "))
@@ -61,9 +64,9 @@ func newPool(t *testing.T, limits Limits) *Pool {
 	return pool
 }
 
-func run(t *testing.T, pool *Pool, job string) string {
+func run(t *testing.T, pool *Pool, request string) string {
 	t.Helper()
-	result, err := pool.Run(t.Context(), []byte(job), func(q Question) Answer { return Answer{Data: []byte(q.Name + " pong")} })
+	result, err := pool.Run(t.Context(), job(request, func(q Question) Answer { return Answer{Data: []byte(q.Name + " pong")} }))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,7 +105,7 @@ func TestACrowdOfEndlessJobsHoldsUpNoOtherAndGetsFewChildren(t *testing.T) {
 	var started atomic.Int64
 	for range 20 {
 		crowd.Go(func() {
-			if _, err := pool.Run(ctx, []byte("spin"), func(Question) Answer { started.Add(1); return Answer{} }); !errors.Is(err, context.Canceled) {
+			if _, err := pool.Run(ctx, job("spin", func(Question) Answer { started.Add(1); return Answer{} })); !errors.Is(err, context.Canceled) {
 				t.Errorf("a cancelled job gave %v", err)
 			}
 		})
@@ -125,11 +128,11 @@ func TestAJobTooLargeForItsTrialGetsTheFullLimits(t *testing.T) {
 	defer cancel()
 	var started atomic.Int64
 	for range maxFull {
-		go pool.Run(ctx, []byte("spin"), func(Question) Answer { started.Add(1); return Answer{} }) //nolint:errcheck // It is cancelled.
+		go pool.Run(ctx, job("spin", func(Question) Answer { started.Add(1); return Answer{} })) //nolint:errcheck // It is cancelled.
 	}
 	eventually(t, "the full children are taken", func() bool { return started.Load() >= maxFull })
 	starts := 0
-	_, err := pool.Run(t.Context(), []byte("grow"), func(Question) Answer { starts++; cancel(); return Answer{} })
+	_, err := pool.Run(t.Context(), job("grow", func(Question) Answer { starts++; cancel(); return Answer{} }))
 	if err != nil || starts < 2 {
 		t.Errorf("after %d starts: %v", starts, err)
 	}
@@ -143,7 +146,7 @@ func TestExtraChildrenRetire(t *testing.T) {
 		defer pool.mu.Unlock()
 		return len(pool.children)
 	}
-	_, err := pool.Run(t.Context(), []byte("ask"), func(Question) Answer { return Answer{Data: []byte(run(t, pool, "pid"))} })
+	_, err := pool.Run(t.Context(), job("ask", func(Question) Answer { return Answer{Data: []byte(run(t, pool, "pid"))} }))
 	if err != nil || children() != 2 {
 		t.Fatalf("%d children, %v", children(), err)
 	}
@@ -162,7 +165,7 @@ func TestAChildThatWasKilledWhileIdleIsReplaced(t *testing.T) {
 }
 
 func TestAJobThatEndsItsChildIsAtFault(t *testing.T) {
-	_, err := newPool(t, roomy()).Run(t.Context(), []byte("give up"), nil)
+	_, err := newPool(t, roomy()).Run(t.Context(), job("give up", nil))
 	if _, ok := errors.AsType[*JobError](err); !ok || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}
@@ -171,7 +174,7 @@ func TestAJobThatEndsItsChildIsAtFault(t *testing.T) {
 func TestAClosedPoolRunsNothing(t *testing.T) {
 	pool := newPool(t, roomy())
 	pool.Close()
-	if _, err := pool.Run(t.Context(), nil, nil); !errors.Is(err, errClosed) {
+	if _, err := pool.Run(t.Context(), Job{}); !errors.Is(err, errClosed) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -195,4 +198,18 @@ func TestABusyChildDiesWithItsParent(t *testing.T) {
 		stat, err := os.ReadFile("/proc/" + strings.TrimSpace(pid) + "/stat")
 		return err != nil || strings.Contains(string(stat), ") Z ")
 	})
+}
+
+func TestAnUrgentJobGoesAheadOfThoseThatWait(t *testing.T) {
+	pool := NewPool(roomy())
+	var tickets []*ticket
+	for _, urgent := range []bool{false, false, true, false, true} {
+		tickets = append(tickets, &ticket{turn: make(chan *child, 1), urgent: urgent})
+	}
+	pool.queue = slices.Clone(tickets)
+	for _, want := range []int{2, 4, 0, 1, 3} {
+		if pool.release(&child{}); len(tickets[want].turn) != 1 {
+			t.Fatalf("job %d did not get the next child", want)
+		}
+	}
 }

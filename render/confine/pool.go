@@ -47,7 +47,8 @@ type Pool struct {
 
 // ticket is a job's claim to a child.
 type ticket struct {
-	turn chan *child
+	turn   chan *child
+	urgent bool
 	// trials counts those that were too small for the job. Once outgrown, it gets no more.
 	trials   int
 	outgrown bool
@@ -56,10 +57,10 @@ type ticket struct {
 // NewPool returns a pool with no child yet.
 func NewPool(limits Limits) *Pool { return &Pool{limits: limits} }
 
-// Run has a child do a job, and answers its questions with ask. The job may be started more than once.
+// Run has a child do a job. The job may be started more than once.
 // An error that is the job's own fault is a *JobError.
-func (p *Pool) Run(ctx context.Context, job []byte, ask Ask) ([]byte, error) {
-	t := &ticket{turn: make(chan *child, 1)}
+func (p *Pool) Run(ctx context.Context, job Job) ([]byte, error) {
+	t := &ticket{turn: make(chan *child, 1), urgent: job.Urgent}
 	for crashed := false; ; {
 		c, err := p.acquire(ctx, t)
 		if err != nil {
@@ -69,7 +70,7 @@ func (p *Pool) Run(ctx context.Context, job []byte, ask Ask) ([]byte, error) {
 		if c.trial {
 			limits = Limits{Time: min(stalledAfter<<t.trials, limits.Time), Memory: limits.Memory / trialShare}
 		}
-		result, err := c.run(ctx, job, ask, limits)
+		result, err := c.run(ctx, job, limits)
 		stopped, final := errors.AsType[*JobError](err)
 		pastLimit := final && stopped.Limit != ""
 		p.finish(c, err == nil, pastLimit)
@@ -193,15 +194,26 @@ func (p *Pool) grow(trial bool) error {
 	return nil
 }
 
-// release gives a free child to a job with the fewest trials behind it, or lets it rest. Of those jobs
-// a full child takes the oldest, and a trial the newest, so that a push need not wait out a crowd.
+// overtakes reports whether t gets a child before a job that has waited longer. Among equals a full
+// child takes the oldest, and a trial the newest, so that a push need not wait out a crowd of bad jobs.
+func (t *ticket) overtakes(older *ticket, c *child) bool {
+	switch {
+	case t.trials != older.trials:
+		return t.trials < older.trials
+	case t.urgent != older.urgent:
+		return t.urgent
+	}
+	return c.trial
+}
+
+// release gives a free child to the next job, or lets it rest.
 func (p *Pool) release(c *child) {
 	next := -1
 	for i, t := range p.queue {
 		if c.trial && t.outgrown {
 			continue
 		}
-		if next < 0 || t.trials < p.queue[next].trials || c.trial && t.trials == p.queue[next].trials {
+		if next < 0 || t.overtakes(p.queue[next], c) {
 			next = i
 		}
 	}

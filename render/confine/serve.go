@@ -21,7 +21,7 @@ const (
 
 // Serve returns at once, unless this process was started as a child. Then it does the
 // parent's jobs with work, and exits when the parent does.
-func Serve(work func(job []byte, ask Ask) []byte) {
+func Serve(work Work) {
 	if len(os.Args) != 2 || os.Args[1] != childFlag {
 		return
 	}

@@ -165,13 +165,14 @@ func (r *reading) confined(ctx context.Context, file string, j job) (*model.Decl
 // run repeats a job for as long as it lacks archives.
 func (r *reading) run(ctx context.Context, request []byte) ([]byte, error) {
 	archives := archives{download: r.in.Chart, held: map[string][]byte{}}
+	ask := func(q confine.Question) confine.Answer {
+		if q.Topic == topicArchive {
+			return archives.answer(q.Name)
+		}
+		return r.witness.ask(q)
+	}
 	for {
-		reply, err := r.pool.Run(ctx, request, func(q confine.Question) confine.Answer {
-			if q.Topic == topicArchive {
-				return archives.answer(q.Name)
-			}
-			return r.witness.ask(q)
-		})
+		reply, err := r.pool.Run(ctx, confine.Job{Request: request, Ask: ask, Urgent: r.in.Urgent})
 		if err != nil || len(archives.wanted) == 0 {
 			return reply, err
 		}

@@ -41,6 +41,8 @@ type Sources struct {
 	Previous *model.Declared
 	// MarkRandom marks the Secrets that hold a chart's random values. Only shared mode needs that.
 	MarkRandom bool
+	// Urgent puts the read ahead of others that wait for a child. It has no effect on the result.
+	Urgent bool
 	// Damaged is the error by which the files say that their store is at fault, and not the commit.
 	Damaged error
 	// Chart downloads the archive of a dependency. An exact version is assumed never to change.
