@@ -23,6 +23,9 @@ type World struct {
 	// Listing and PullRequests are nil while they are unknown, which never reads as empty.
 	Listing      *gitsource.Listing
 	PullRequests *PullRequests
+	// Relisting says that PullRequests may be older than the latest "offshoot up": a newer list is
+	// on its way, or the last try at one failed.
+	Relisting bool
 	// Tips describes the branches that Undescribed asked for.
 	Tips map[string]Tip
 	// First says that these branches were found at connecting, and not pushed since.
@@ -72,7 +75,7 @@ func (w *World) Plan() (steps []Step, nextSleep time.Duration) {
 		switch {
 		case step.Live == nil:
 			creations = append(creations, *step)
-		case step.Remove != "" || !equality.Semantic.DeepEqual(&step.Assign, &step.Live.Spec.Assignment):
+		case step.Remove != "" || step.Branch != step.Live.Spec.Branch || !equality.Semantic.DeepEqual(&step.Assign, &step.Live.Spec.Assignment):
 			steps = append(steps, *step)
 		}
 	}
@@ -162,12 +165,16 @@ func (w *World) followDefault(step *Step) {
 // keep decides about an Environment that exists.
 func (w *World) keep(e *api.Environment) *Step {
 	step := &Step{Live: e, Branch: e.Spec.Branch, Assign: e.Spec.Assignment}
+	if w.Application.IsPreview(e) {
+		w.keepPreview(step)
+		return step
+	}
+	// Only a preview has pull requests. Numbers that someone wrote here would get our comments.
+	step.Assign.PullRequests = nil
 	switch {
 	case !w.Application.HasRepository():
 		w.answer(step)
 		step.Assign.Standing = api.Awake
-	case w.Application.IsPreview(e):
-		w.keepPreview(step)
 	case w.Application.Spec.Baseline:
 		w.answer(step)
 		w.followDefault(step)
@@ -179,7 +186,6 @@ func (w *World) keep(e *api.Environment) *Step {
 
 func (w *World) keepPreview(step *Step) {
 	e := step.Live
-	raised := e.RequestPending() && e.Spec.Request.Action == api.ActionUp
 	if w.Listing == nil {
 		// With the repository out of reach, a preview that has a commit can still sleep, wake and go down.
 		if e.Spec.Commit != "" {
@@ -193,7 +199,7 @@ func (w *World) keepPreview(step *Step) {
 		return
 	}
 	v := w.judge(e.Spec.Branch)
-	step.Assign.Manual = !v.wanted && (step.Assign.Manual || e.Spec.Commit == "" || (raised && v.against != ""))
+	step.Assign.Manual = w.heldByHand(e, v)
 	if v.against != "" && !step.Assign.Manual {
 		step.Remove = v.against
 		return
@@ -207,6 +213,17 @@ func (w *World) keepPreview(step *Step) {
 	}
 	w.answer(step)
 	w.attachRequests(step, e.Spec.Branch)
+}
+
+// heldByHand reports whether "offshoot up" is what keeps a preview. That ends when the rules want it
+// too, but an old list is no proof of that: its pull request may have closed before the "up".
+func (w *World) heldByHand(e *api.Environment, v verdict) bool {
+	unsure := w.Relisting && NeedsPullRequests(&w.Application.Spec)
+	if v.wanted && !unsure {
+		return false
+	}
+	raised := e.RequestPending() && e.Spec.Request.Action == api.ActionUp
+	return e.Spec.Manual || e.Spec.Commit == "" || raised && (v.against != "" || unsure)
 }
 
 func (w *World) push(step *Step, tip Tip) {
@@ -298,7 +315,7 @@ func microTime(t time.Time) *metav1.MicroTime {
 
 // Farewells returns what the step's pull requests are to be told, if it parts them from a preview.
 func (s *Step) Farewells() []api.Farewell {
-	if s.Live == nil {
+	if s.Live == nil || s.Live.ShortName() == model.Baseline {
 		return nil
 	}
 	var farewells []api.Farewell

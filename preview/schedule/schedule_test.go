@@ -210,6 +210,56 @@ func TestFilters(t *testing.T) {
 	})
 }
 
+func TestUpOutlivesOnlyACloseThatCameBeforeIt(t *testing.T) {
+	request := forge.PullRequest{Number: 1, Branch: "a"}
+	// listed has "up" answered while the old list stands, and then lets each list arrive.
+	listed := func(lists ...[]forge.PullRequest) func(*scene) {
+		return func(s *scene) {
+			s.spec.Previews, s.Relisting = api.PreviewPullRequests, true
+			s.open(request)
+			ask(s.preview("a", api.Awake, 0), api.ActionUp)
+			for _, list := range lists {
+				steps, _ := s.Plan()
+				s.take(steps)
+				s.open(list...)
+				s.Relisting = false
+			}
+		}
+	}
+	stillOpen := []forge.PullRequest{request}
+	checkPlans(t, []planCase{
+		{"closed before", listed(nil), "update a c1 Awake manual"},
+		{"not closed", listed(stillOpen), "update a c1 Awake #1"},
+		{"closed after", listed(stillOpen, nil), "remove a: its pull request was closed"},
+	})
+}
+
+func TestTheBaselineIsPutRight(t *testing.T) {
+	baseline := func(s *scene) *api.Environment {
+		s.spec.Baseline = true
+		steps, _ := s.Plan()
+		s.take(steps)
+		return s.Environments[0]
+	}
+	checkPlans(t, []planCase{
+		{"when its branch is renamed", func(s *scene) {
+			baseline(s)
+			s.Listing = &gitsource.Listing{Default: "next", Heads: map[string]gitsource.Commit{"next": "trunk"}}
+		}, "update next trunk Awake"},
+		{"when it is given a pull request", func(s *scene) {
+			baseline(s).Spec.PullRequests = []api.PullRequest{{Number: 7}}
+		}, "update main trunk Awake"},
+	})
+}
+
+func TestNumbersWrittenIntoTheBaselineGetNoFarewell(t *testing.T) {
+	baseline := newScene().Application.NewEnvironment(model.Baseline)
+	baseline.Spec.PullRequests = []api.PullRequest{{Number: 7}}
+	if got := (&Step{Live: baseline}).Farewells(); got != nil {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestQueueAndSleep(t *testing.T) {
 	checkPlans(t, []planCase{
 		{"the newest gets the place", func(s *scene) {
