@@ -3,6 +3,7 @@ package registry
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,8 @@ import (
 const (
 	maxChartSize = 8 << 20
 	chartTimeout = 2 * time.Minute
+	// maxManifests bounds the search of an index.
+	maxManifests = 16
 )
 
 var errNoVersion = errors.New("the repository has no such version; run helm dependency update, and commit Chart.lock")
@@ -88,16 +91,24 @@ func (c *Client) chartFromRegistry(ctx context.Context, location *url.URL, versi
 	return archive, err
 }
 
-func chartLayer(ctx context.Context, puller *remote.Puller, ref name.Reference) (v1.Hash, error) {
-	descriptor, err := puller.Get(ctx, ref)
-	if err != nil {
-		return v1.Hash{}, err
-	}
-	if manifest, err := v1.ParseManifest(bytes.NewReader(descriptor.Manifest)); err == nil {
+// chartLayer finds the archive in a tag's manifest or, as Helm does, in one that its index lists.
+func chartLayer(ctx context.Context, puller *remote.Puller, tag name.Tag) (v1.Hash, error) {
+	for refs, i := []name.Reference{tag}, 0; i < min(len(refs), maxManifests); i++ {
+		descriptor, err := puller.Get(ctx, refs[i])
+		if err != nil {
+			return v1.Hash{}, err
+		}
+		var manifest struct{ Layers, Manifests []v1.Descriptor }
+		if json.Unmarshal(descriptor.Manifest, &manifest) != nil {
+			break
+		}
 		for _, layer := range manifest.Layers {
 			if layer.MediaType == "application/vnd.cncf.helm.chart.content.v1.tar+gzip" || layer.MediaType == "application/tar+gzip" {
 				return layer.Digest, nil
 			}
+		}
+		for _, listed := range manifest.Manifests {
+			refs = append(refs, tag.Digest(listed.Digest.String()))
 		}
 	}
 	return v1.Hash{}, errors.New("that tag is not a Helm chart")

@@ -3,6 +3,7 @@ package registry
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -49,9 +50,16 @@ func (c *Client) chartFromIndex(ctx context.Context, base *url.URL, chart, versi
 	if i < 0 {
 		return nil, errNoVersion
 	}
-	location, err := indexURL.Parse(releases[i].URLs[0])
+	location, err := url.Parse(releases[i].URLs[0])
 	if err != nil {
 		return nil, errNotIndex
+	}
+	if location.Host == "" {
+		// As in Helm, a relative link gets the repository's query, which may be what grants access.
+		location = indexURL.ResolveReference(location)
+		location.RawQuery = cmp.Or(base.RawQuery, location.RawQuery)
+	} else {
+		location.Scheme = cmp.Or(location.Scheme, base.Scheme)
 	}
 	if location.Scheme == "oci" { // an index may only point at a registry, which checks digests of its own
 		location.Path, _, _ = strings.Cut(location.Path, ":")

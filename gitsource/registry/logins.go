@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -61,10 +62,12 @@ func (l Logins) find(host, path string) authn.AuthConfig {
 	return authn.AuthConfig{}
 }
 
-// matchesHost lets a leading * stand for one label, as the kubelet does.
+// matchesHost lets each label be a glob, as the kubelet does. The ports must be the same.
 func matchesHost(pattern, host string) bool {
-	_, parent, _ := strings.Cut(host, ".")
-	return pattern == host || parent != "" && pattern == "*."+parent
+	patternName, patternPort, _ := strings.Cut(pattern, ":")
+	hostName, hostPort, _ := strings.Cut(host, ":")
+	matched, _ := path.Match(strings.ReplaceAll(patternName, ".", "/"), strings.ReplaceAll(hostName, ".", "/"))
+	return pattern == host || matched && patternPort == hostPort
 }
 
 func canonicalHost(host string) string {

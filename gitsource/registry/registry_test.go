@@ -11,7 +11,10 @@ import (
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"offshoot.dev/offshoot/fixtures/imageserver"
@@ -52,10 +55,12 @@ func wantOutcome(t *testing.T, got any, err error, want string) {
 func TestALoginIsOnlyForItsHost(t *testing.T) {
 	logins := parse(t, `{"credsStore": "desktop", "auths": {
 		"https://index.docker.io/v1/": {"auth": "aHViOnB3"},
-		"example.com": {"username": "host"}, "example.com/team": {"username": "team"}, "*.cloud.example.com": {"username": "cloud"}}}`)
+		"example.com": {"username": "host"}, "example.com/team": {"username": "team"}, "*.cloud.example.com": {"username": "cloud"},
+		"*.ecr.*.example.com": {"username": "region"}, "app*.example.com:5000": {"username": "app"}}}`)
 	for repository, want := range map[string]string{
 		"docker.io/a": "hub", "Example.com:443/a": "host", "example.com/team/a": "team", "example.com/teamster": "host",
 		"eu.cloud.example.com/a": "cloud", "a.b.cloud.example.com/a": "", "sub.example.com/a": "", "example.com:5000/a": "",
+		"1.ecr.eu.example.com/a": "region", "1.ecr.eu.example.com.test/a": "", "app2.example.com:5000/a": "app", "app2.example.com/a": "",
 	} {
 		host, path, _ := strings.Cut(repository, "/")
 		if got := logins.find(host, path).Username; got != want {
@@ -141,6 +146,33 @@ func TestChartFromARegistry(t *testing.T) {
 	ask("3.0.0", logins, "no such version")
 	server.SetDown(true)
 	ask("1.0.0+build", logins, archive)
+}
+
+func TestChartBehindAnImageIndex(t *testing.T) {
+	server := imageserver.New(t, "", "")
+	check(t, server.PushTiny("db:image"))
+	check(t, server.PushChart("db", "chart", []byte(archive)))
+	repository, err := name.NewRepository(server.Host + "/db")
+	check(t, err)
+	var index v1.ImageIndex = empty.Index
+	for _, tag := range []string{"image", "chart"} {
+		image, err := remote.Image(repository.Tag(tag))
+		check(t, err)
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image})
+	}
+	check(t, remote.Put(repository.Tag("1.0.0"), index))
+	got, err := NewClient().Chart(t.Context(), "oci://"+server.Host, "db", "1.0.0", Logins{})
+	wantOutcome(t, string(got), err, archive)
+}
+
+func TestARelativeLinkKeepsTheRepositorysQuery(t *testing.T) {
+	files := map[string]string{
+		"/index.yaml?sig=s3cret": "apiVersion: v1\nentries:\n  db:\n  - {version: 1.0.0, urls: [db.tgz]}\n",
+		"/db.tgz?sig=s3cret":     archive,
+	}
+	host := serve(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, files[r.RequestURI]) })
+	got, err := NewClient().Chart(t.Context(), "http://"+host+"?sig=s3cret", "db", "1.0.0", Logins{})
+	wantOutcome(t, string(got), err, archive)
 }
 
 func TestChartFromAnIndex(t *testing.T) {
