@@ -17,8 +17,8 @@ type Config struct {
 	BaseURL string
 	// RepositoryURL is the repository's web address, such as https://example.com/acme/shop.
 	RepositoryURL string
-	// Secret has Flux's key names: password or bearerToken, ca.crt, and githubAppID,
-	// githubAppInstallationID, githubAppPrivateKey and githubAppBaseURL.
+	// Secret has Flux's key names: password or bearerToken, ca.crt, and githubAppID or
+	// githubAppClientID, githubAppPrivateKey, and optionally githubAppInstallationID and githubAppBaseURL.
 	Secret map[string][]byte
 	// Insecure lets credentials travel over plain HTTP to hosts other than loopback.
 	Insecure bool
@@ -43,7 +43,7 @@ func (c Config) token() (string, error) {
 }
 
 func (c Config) isApp() bool {
-	return c.Kind == GitHub && c.value("githubAppID")+c.value("githubAppInstallationID")+c.value("githubAppPrivateKey") != ""
+	return c.Kind == GitHub && c.value("githubAppID")+c.value("githubAppClientID")+c.value("githubAppInstallationID")+c.value("githubAppPrivateKey") != ""
 }
 
 func (c Config) locate() (repository, error) {

@@ -40,11 +40,8 @@ func newGitHub(c Config, repo repository, t *transport) (Forge, error) {
 	}{shared, g.app}, nil
 }
 
-func githubClient(t *transport, options ...github.ClientOptionsFunc) (*github.Client, error) {
-	return github.NewClient(append(options,
-		github.WithHTTPClient(t.client()),
-		github.WithURLs(new(t.api.String()+"/"), nil),
-		github.WithDisableRateLimitCheck())...)
+func githubClient(t *transport) (*github.Client, error) {
+	return github.NewClient(github.WithHTTPClient(t.client()), github.WithURLs(new(t.api.String()+"/"), nil), github.WithDisableRateLimitCheck())
 }
 
 func (g *githubAPI) pullRequests(ctx context.Context, page int) ([]PullRequest, int, error) {

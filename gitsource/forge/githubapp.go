@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"crypto/rsa"
 	"errors"
@@ -18,30 +19,39 @@ const renewBefore = 5 * time.Minute
 
 // githubApp trades an App's private key for installation tokens, limited to one repository.
 type githubApp struct {
-	id           string
+	repository
+	// installation is 0 when GitHub is to be asked which one has the repository.
 	installation int64
-	key          *rsa.PrivateKey
-	repository   string
-	transport    *transport
+	// apps speaks as the App itself.
+	apps *github.AppsService
 
 	renewing turn
 	current  atomic.Pointer[github.InstallationToken]
 }
 
-func newGitHubApp(c Config, repo repository, t *transport) (*githubApp, error) {
-	app := &githubApp{id: c.value("githubAppID"), repository: repo.name, transport: t, renewing: make(turn, 1)}
+func newGitHubApp(c Config, repo repository, t *transport) (_ *githubApp, err error) {
+	app := &githubApp{repository: repo, renewing: make(turn, 1)}
+	identity := appIdentity{issuer: cmp.Or(c.value("githubAppClientID"), c.value("githubAppID"))}
 	var problems []error
-	if app.id == "" {
+	if identity.issuer == "" {
 		problems = append(problems, errors.New("the Secret lacks githubAppID; it is on the App's settings page"))
 	}
-	var err error
-	if app.installation, err = strconv.ParseInt(c.value("githubAppInstallationID"), 10, 64); err != nil {
-		problems = append(problems, errors.New("the Secret's githubAppInstallationID must be the number that ends the installation's URL"))
+	if app.installation, err = strconv.ParseInt(cmp.Or(c.value("githubAppInstallationID"), "0"), 10, 64); err != nil {
+		problems = append(problems, errors.New("the Secret's githubAppInstallationID must be the number that ends the installation's URL, or be left out"))
 	}
-	if app.key, err = jwt.ParseRSAPrivateKeyFromPEM([]byte(c.value("githubAppPrivateKey"))); err != nil {
+	if identity.key, err = jwt.ParseRSAPrivateKeyFromPEM([]byte(c.value("githubAppPrivateKey"))); err != nil {
 		problems = append(problems, errors.New("the Secret's githubAppPrivateKey must be the App's private key in PEM form"))
 	}
-	return app, errors.Join(problems...)
+	if len(problems) > 0 {
+		return nil, errors.Join(problems...)
+	}
+	// A transport of its own, so that git still gets tokens while the installation's rate limit is spent.
+	rest, err := githubClient(t.signedBy(identity))
+	if err != nil {
+		return nil, err
+	}
+	app.apps = rest.Apps
+	return app, nil
 }
 
 func (a *githubApp) GitToken(ctx context.Context) (username, password string, err error) {
@@ -57,11 +67,7 @@ func (a *githubApp) token(ctx context.Context) (string, error) {
 	if current := a.current.Load(); time.Until(current.GetExpiresAt().Time) > renewBefore {
 		return current.GetToken(), nil
 	}
-	apps, err := a.asApp()
-	if err != nil {
-		return "", err
-	}
-	fresh, _, err := apps.CreateInstallationToken(ctx, a.installation, &github.InstallationTokenOptions{Repositories: []string{a.repository}})
+	fresh, err := a.newToken(ctx)
 	if err == nil && fresh.GetToken() == "" {
 		err = errNotAPI
 	}
@@ -76,6 +82,19 @@ func (a *githubApp) token(ctx context.Context) (string, error) {
 	return fresh.GetToken(), nil
 }
 
+func (a *githubApp) newToken(ctx context.Context) (*github.InstallationToken, error) {
+	installation := a.installation
+	if installation == 0 {
+		found, _, err := a.apps.GetRepositoryInstallation(ctx, a.owner, a.name)
+		if err != nil {
+			return nil, err
+		}
+		installation = found.GetID()
+	}
+	fresh, _, err := a.apps.CreateInstallationToken(ctx, installation, &github.InstallationTokenOptions{Repositories: []string{a.name}})
+	return fresh, err
+}
+
 func (a *githubApp) refused(token string) {
 	if current := a.current.Load(); current.GetToken() == token {
 		a.current.CompareAndSwap(current, nil)
@@ -84,32 +103,31 @@ func (a *githubApp) refused(token string) {
 
 // login returns the name that the App comments under.
 func (a *githubApp) login(ctx context.Context) (string, error) {
-	apps, err := a.asApp()
-	if err != nil {
-		return "", err
-	}
-	app, _, err := apps.Get(ctx, "")
+	app, _, err := a.apps.Get(ctx, "")
 	if app.GetSlug() == "" {
 		return "", err
 	}
 	return app.GetSlug() + "[bot]", nil
 }
 
-// asApp returns a client that speaks as the App itself for the next few minutes.
-func (a *githubApp) asApp() (*github.AppsService, error) {
+// appIdentity is the credential of the App itself. It signs a token for each request.
+type appIdentity struct {
+	issuer string
+	key    *rsa.PrivateKey
+}
+
+func (i appIdentity) token(context.Context) (string, error) {
 	// GitHub allows ten minutes; a minute at each end is left for clock drift.
 	now := time.Now()
 	signed, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
-		Issuer:    a.id,
+		Issuer:    i.issuer,
 		IssuedAt:  jwt.NewNumericDate(now.Add(-time.Minute)),
 		ExpiresAt: jwt.NewNumericDate(now.Add(9 * time.Minute)),
-	}).SignedString(a.key)
+	}).SignedString(i.key)
 	if err != nil {
-		return nil, fmt.Errorf("sign with githubAppPrivateKey: %w", err)
+		return "", fmt.Errorf("sign with githubAppPrivateKey: %w", err)
 	}
-	rest, err := githubClient(a.transport, github.WithAuthToken(signed))
-	if err != nil {
-		return nil, err
-	}
-	return rest.Apps, nil
+	return signed, nil
 }
+
+func (appIdentity) refused(string) {}

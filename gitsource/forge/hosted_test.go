@@ -114,6 +114,29 @@ func TestGitHubApp(t *testing.T) {
 		wantError(t, err, "401")
 		numbers(t, f)
 	})
+	t.Run("the client id will do, and the installation is found", func(t *testing.T) {
+		s.Inject(func(w http.ResponseWriter, r *http.Request) bool {
+			return r.URL.Path == "/api/v3/repos/"+forgeserver.Repository+"/installation" &&
+				forgeserver.Reply(200, `{"id": `+string(c.Secret["githubAppInstallationID"])+`}`)(w, r)
+		})
+		defer s.Inject(nil)
+		flux := c
+		flux.Secret = map[string][]byte{
+			"githubAppClientID": c.Secret["githubAppID"], "githubAppInstallationOwner": []byte("acme"), "githubAppPrivateKey": c.Secret["githubAppPrivateKey"],
+		}
+		numbers(t, connect(t, flux))
+	})
+	t.Run("git gets tokens while the installation's rate limit is spent", func(t *testing.T) {
+		c.Secret = s.InstallApp(t, time.Minute)
+		s.Inject(func(w http.ResponseWriter, r *http.Request) bool {
+			return strings.HasSuffix(r.URL.Path, "/pulls") && forgeserver.Reply(429, "{}", "Retry-After", "3600")(w, r)
+		})
+		defer s.Inject(nil)
+		f := connect(t, c)
+		_, err := f.PullRequests(t.Context())
+		wantError(t, err, "rate limit")
+		password(f)
+	})
 	t.Run("a wrong key is explained, and a token near expiry is replaced", func(t *testing.T) {
 		stale := connect(t, c)
 		c.Secret = s.InstallApp(t, time.Minute)

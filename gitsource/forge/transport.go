@@ -72,6 +72,11 @@ func newTransport(c Config, api *url.URL) (*transport, error) {
 	return &transport{kind: c.Kind, api: api, next: next, credential: fixedToken(token), pages: map[string]reply{}}, nil
 }
 
+// signedBy returns a transport that shares t's connections, and has a rate limit of its own.
+func (t *transport) signedBy(c credential) *transport {
+	return &transport{kind: t.kind, api: t.api, next: t.next, credential: c, pages: map[string]reply{}}
+}
+
 // client follows the redirect of a renamed repository, but none that leaves the
 // API or turns a write into a read.
 func (t *transport) client() *http.Client {
@@ -98,10 +103,13 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if time.Now().Before(resumeAt) {
 		return nil, &RateLimitError{Until: resumeAt}
 	}
-	r = r.Clone(r.Context())
-	token, err := t.sign(r)
+	token, err := t.credential.token(r.Context())
 	if err != nil {
 		return nil, err
+	}
+	r = r.Clone(r.Context())
+	if token != "" {
+		r.Header.Set("Authorization", "Bearer "+token)
 	}
 	if etag := kept.header.Get("ETag"); etag != "" {
 		r.Header.Set("If-None-Match", etag)
@@ -124,18 +132,6 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		t.mu.Unlock()
 	}
 	return &http.Response{StatusCode: got.code, Header: got.header.Clone(), Body: io.NopCloser(bytes.NewReader(got.body)), Request: r}, nil
-}
-
-// sign adds our token, unless the request carries a GitHub App's own, and returns the one in use.
-func (t *transport) sign(r *http.Request) (string, error) {
-	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
-		return token, nil
-	}
-	token, err := t.credential.token(r.Context())
-	if token != "" {
-		r.Header.Set("Authorization", "Bearer "+token)
-	}
-	return token, err
 }
 
 func (t *transport) send(r *http.Request) (reply, error) {

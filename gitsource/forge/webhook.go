@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -28,7 +30,7 @@ var (
 // error that is neither ErrUnauthorized nor ErrTooLarge is a failure to read.
 func VerifyWebhook(r *http.Request, secret []byte) error {
 	secret = bytes.TrimSpace(secret)
-	token := r.Header.Get("X-Gitlab-Token")
+	token, stamped := r.Header.Get("X-Gitlab-Token"), r.Header.Get("Webhook-Signature")
 	signature := cmp.Or(
 		strings.TrimPrefix(r.Header.Get("X-Hub-Signature-256"), "sha256="),
 		r.Header.Get("X-Forgejo-Signature"),
@@ -36,23 +38,44 @@ func VerifyWebhook(r *http.Request, secret []byte) error {
 	switch {
 	case len(secret) == 0:
 		return fmt.Errorf("%w: the application's Secret has no webhookSecret", ErrUnauthorized)
-	case token == "" && signature == "":
+	case token == "" && signature == "" && stamped == "":
 		return fmt.Errorf("%w: it is not signed; set the webhook's secret on the forge", ErrUnauthorized)
 	case r.ContentLength > MaxWebhookSize:
 		return ErrTooLarge
 	}
-	mac := hmac.New(sha256.New, secret)
-	size, err := io.Copy(mac, io.LimitReader(r.Body, MaxWebhookSize+1))
+	bodyMAC, stampedMAC := hmac.New(sha256.New, secret), hmac.New(sha256.New, signingKey(secret))
+	// GitLab's signing token covers these headers too. The time is not checked, since a replay only asks for a poll.
+	fmt.Fprintf(stampedMAC, "%s.%s.", r.Header.Get("Webhook-Id"), r.Header.Get("Webhook-Timestamp"))
+	size, err := io.Copy(io.MultiWriter(bodyMAC, stampedMAC), io.LimitReader(r.Body, MaxWebhookSize+1))
 	if size > MaxWebhookSize {
 		return ErrTooLarge
 	}
 	if err != nil {
 		return fmt.Errorf("read the webhook: %w", err)
 	}
-	// GitLab sends the secret itself. Comparing digests hides its length too.
-	given, want := sha256.Sum256([]byte(token)), sha256.Sum256(secret)
-	if hmac.Equal(given[:], want[:]) || hmac.Equal([]byte(signature), hex.AppendEncode(nil, mac.Sum(nil))) {
+	// GitLab's older secret token is the secret itself.
+	if isAmong(string(secret), token) ||
+		isAmong(hex.EncodeToString(bodyMAC.Sum(nil)), signature) ||
+		isAmong("v1,"+base64.StdEncoding.EncodeToString(stampedMAC.Sum(nil)), strings.Fields(stamped)...) {
 		return nil
 	}
 	return fmt.Errorf("%w: its secret differs from webhookSecret", ErrUnauthorized)
+}
+
+// signingKey decodes a signing token, which is "whsec_" and a key in base64. Any other secret is its own key.
+func signingKey(secret []byte) []byte {
+	encoded, isToken := bytes.CutPrefix(secret, []byte("whsec_"))
+	if key, err := base64.StdEncoding.AppendDecode(nil, encoded); isToken && err == nil && len(key) > 0 {
+		return key
+	}
+	return secret
+}
+
+// isAmong compares digests, so that its timing tells nothing of want, not even its length.
+func isAmong(want string, given ...string) bool {
+	wanted := sha256.Sum256([]byte(want))
+	return slices.ContainsFunc(given, func(text string) bool {
+		got := sha256.Sum256([]byte(text))
+		return hmac.Equal(got[:], wanted[:])
+	})
 }

@@ -46,3 +46,31 @@ func TestVerifyWebhook(t *testing.T) {
 		})
 	}
 }
+
+func TestVerifyWebhookSignedWithGitLabsSigningToken(t *testing.T) {
+	// The test vector of Standard Webhooks, whose scheme GitLab follows.
+	const (
+		secret    = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
+		timestamp = "1614265330"
+		signature = "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
+	)
+	for _, tc := range []struct {
+		name, secret, timestamp, signature string
+		want                               error
+	}{
+		{"one signature", secret, timestamp, signature, nil},
+		{"one of several", secret, timestamp, "v1,b2xk " + signature, nil},
+		{"a changed time", secret, "1614265331", signature, forge.ErrUnauthorized},
+		{"another secret", "whsec_b3RoZXI=", timestamp, signature, forge.ErrUnauthorized},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			r := httptest.NewRequest(http.MethodPost, "/hooks/shop", strings.NewReader(`{"test": 2432232314}`))
+			r.Header.Set("webhook-id", "msg_p5jXN8AQM9LWM0D4loKWxJek")
+			r.Header.Set("webhook-timestamp", tc.timestamp)
+			r.Header.Set("webhook-signature", tc.signature)
+			if err := forge.VerifyWebhook(r, []byte(tc.secret)); !errors.Is(err, tc.want) {
+				t.Errorf("got %v, want %v", err, tc.want)
+			}
+		})
+	}
+}
