@@ -11,12 +11,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 )
 
@@ -101,13 +101,6 @@ func (a *Applier) Start(ctx context.Context) error {
 	return nil
 }
 
-// Namespaced says whether a kind lives in a namespace. For a kind that the
-// cluster does not serve, the error satisfies meta.IsNoMatchError.
-func (a *Applier) Namespaced(gk schema.GroupKind) (bool, error) {
-	k, err := a.kindOf(gk, "")
-	return k.namespaced, err
-}
-
 // ClusterIPs returns the addresses of the owner's Services by name, those that
 // Sync has just made included. Headless and ExternalName Services are left out.
 func (a *Applier) ClusterIPs(ctx context.Context, o Owner) (map[string][]string, error) {
@@ -115,7 +108,7 @@ func (a *Applier) ClusterIPs(ctx context.Context, o Owner) (map[string][]string,
 	ips := make(map[string][]string, len(services))
 	for _, l := range services {
 		if len(l.service.ips) > 0 && !l.terminating {
-			ips[l.Name] = append([]string(nil), l.service.ips...)
+			ips[l.Name] = slices.Clone(l.service.ips)
 		}
 	}
 	return ips, err

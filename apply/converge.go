@@ -59,6 +59,10 @@ func (p *pass) isDue(ctx context.Context, t *task, obstacle string) bool {
 	case applied && !current.terminating && !p.mayRepair():
 		p.recheckIn(repairInterval)
 		return false
+	case current == nil && t.receipt.uid != (digest{}) && !p.mayRepair():
+		t.waiting = "something keeps deleting it"
+		p.recheckIn(repairInterval)
+		return false
 	}
 	return true
 }

@@ -2,8 +2,8 @@ package apply
 
 import (
 	"context"
-	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -33,18 +33,13 @@ func (g *gate) leave() { g.slots.Release(1) }
 
 // sideBySide calls do for every item, at most limit at a time, and waits.
 func sideBySide[T any](items []T, limit int, do func(T)) {
-	queue := make(chan T, len(items))
+	var group errgroup.Group
+	group.SetLimit(limit)
 	for _, item := range items {
-		queue <- item
-	}
-	close(queue)
-	var workers sync.WaitGroup
-	for range min(limit, len(items)) {
-		workers.Go(func() {
-			for item := range queue {
-				do(item)
-			}
+		group.Go(func() error {
+			do(item)
+			return nil
 		})
 	}
-	workers.Wait()
+	_ = group.Wait() // None of them fails.
 }

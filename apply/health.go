@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -125,7 +126,7 @@ func (s *store) podMaker(l *live) *live {
 	return nil
 }
 
-func (s *store) currentPods(maker *live) func(yield func(*live) bool) {
+func (s *store) currentPods(maker *live) iter.Seq[*live] {
 	return func(yield func(*live) bool) {
 		if maker == nil || !maker.workload.observed && !maker.is("ReplicaSet") {
 			return

@@ -44,6 +44,3 @@ func (inv Inventory) With(waves []Wave) Inventory {
 	}
 	return union
 }
-
-// Equal says whether two inventories hold the same entries.
-func (inv Inventory) Equal(other Inventory) bool { return slices.Equal(inv, other) }

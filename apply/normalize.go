@@ -39,6 +39,8 @@ func normalize(owner Owner, t *task) (fields, error) {
 		for _, port := range items(spec, "ports") {
 			setDefaults(port, fields{"protocol": "TCP"})
 		}
+	case t.ref.is("Job"):
+		delete(spec, ttlField) // See releaseTTL.
 	case t.ref.is("Deployment"):
 		ownRollingUpdate(child(spec, "strategy"), fields{"maxSurge": "25%", "maxUnavailable": "25%"})
 	case t.ref.is("DaemonSet"):

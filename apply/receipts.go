@@ -36,8 +36,6 @@ const (
 	unfinished outcome = iota
 	succeeded
 	failed
-	// unseen is a Job that its TTL removed before we saw it end.
-	unseen
 )
 
 type receipt struct {

@@ -48,9 +48,9 @@ func causes(err error) []metav1.StatusCause {
 }
 
 // blames says whether err finds one of the fields invalid.
-func blames(err error, fields ...string) bool {
+func blames(err error, paths ...string) bool {
 	return apierrors.IsInvalid(err) && slices.ContainsFunc(causes(err), func(c metav1.StatusCause) bool {
-		return slices.Contains(fields, c.Field)
+		return slices.Contains(paths, c.Field)
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // unwatchedRecheck is how soon to look again at a blocker that no watch reports on.
@@ -14,9 +16,10 @@ const unwatchedRecheck = 10 * time.Second
 
 // Remove deletes the inventory's objects with their dependents, and returns
 // without waiting; call it until nothing remains. Keep objects stay unless purge
-// is set, which also takes every claim and Secret that carries the owner's
-// labels. Secrets go only once the claims have, so that data never outlives its
-// password. With an error, Remaining is never empty.
+// is set, which also takes what we applied and the inventory has lost, and every
+// claim and Secret that carries the owner's labels. Secrets go only once the
+// claims have, so that data never outlives its password. With an error,
+// Remaining is never empty.
 func (a *Applier) Remove(ctx context.Context, o Owner, inv Inventory, purge bool) (Removal, error) {
 	if err := a.check(o); err != nil {
 		return Removal{Remaining: []Skip{{Ref{Kind: "Environment", Name: o.Environment}, err.Error()}}}, err
@@ -28,6 +31,9 @@ func (a *Applier) Remove(ctx context.Context, o Owner, inv Inventory, purge bool
 	}
 	r := &removal{session: a.session(o, false, m.setbacks), memory: m, purge: purge}
 
+	if purge {
+		inv = r.withStrays(ctx, inv)
+	}
 	var others, claims, secrets []*leftover
 	for _, e := range inv {
 		switch ref := e.Ref(); {
@@ -59,6 +65,23 @@ type removal struct {
 	memory *memory
 	purge  bool
 	errs   []error
+}
+
+// withStrays adds the watched objects that we applied for the owner. With no inventory at all,
+// it first has those kinds watched that would go on running or serving.
+func (r *removal) withStrays(ctx context.Context, inv Inventory) Inventory {
+	if len(inv) == 0 {
+		likely := []schema.GroupKind{{Group: "networking.k8s.io", Kind: "Ingress"}}
+		for _, name := range []string{"Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "Service", "ConfigMap"} {
+			likely = append(likely, builtin(name).GroupKind())
+		}
+		sideBySide(likely, len(likely), func(gk schema.GroupKind) {
+			if k, err := r.kindOf(gk, ""); err == nil {
+				_ = r.watched(ctx, k) // A guess must not hold up the removal.
+			}
+		})
+	}
+	return append(r.store.appliedFor(r.owner.key()), inv...).With(nil)
 }
 
 func (r *removal) locateAll(ctx context.Context, objects []*leftover) []*leftover {

@@ -29,12 +29,11 @@ func (b *bench) removeAll(inv Inventory, purge bool) {
 	b.removeUntil(inv, purge, func(r Removal) bool { return len(r.Remaining) == 0 })
 }
 
-func (b *bench) database() []Object {
+func (b *bench) database() {
 	objects := b.want(secret("password", "stringData: {k: v}"), claimOf("files", "1Gi"),
 		b.workload("StatefulSet", "db", claimTemplate("1Gi"), "image: db"), b.job("migrate", "", "migrate", ""), configMap("settings", ""))
 	objects[0].Keep, objects[1].Keep = true, true
 	b.until(ready)
-	return objects
 }
 
 func (b *bench) claims() []string {
@@ -117,6 +116,36 @@ func TestRemovalEndsWhenTheNamespaceIsGone(t *testing.T) {
 		b.awaitGone("Namespace/" + b.request.Owner.Namespace)
 	})
 	b.removeAll(b.request.Inventory, true)
+}
+
+func TestAPurgeWithALostInventoryLeavesNoOrphan(t *testing.T) {
+	b := newBench(t)
+	b.database()
+	b.put(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, labels: {%s}}}`, b.labels()))
+	b.request.Receipts = Receipts{}
+	b.restart()
+	b.removeAll(nil, true)
+	for name, exists := range map[string]bool{"StatefulSet/db": false, "Job/migrate": false, "ConfigMap/settings": false, "ConfigMap/theirs": true} {
+		equal(t, "whether "+name+" exists", b.read(name) != nil, exists)
+	}
+}
+
+func TestAFightOverAnObjectsExistenceIsSlowedDown(t *testing.T) {
+	b := newBench(t)
+	start := time.Now()
+	b.applier.options.Now = func() time.Time { return start.Add(time.Duration(b.ahead.Load())) }
+	b.want(configMap("hunted", ""))
+	b.sync("created ConfigMap/hunted")
+	for range repairBurst {
+		b.drop("ConfigMap/hunted")
+		b.until(changed)
+	}
+	b.drop("ConfigMap/hunted")
+	r := b.until(func(r Result) bool { return changed(r) || !r.Complete })
+	equal(t, "changes", r.Changes, nil)
+	equal(t, "recheck", r.Recheck, repairInterval)
+	b.ahead.Add(int64(2 * repairInterval))
+	b.sync("repaired ConfigMap/hunted")
 }
 
 func TestAnInventoryStoredBeforeACrashLeavesNoOrphan(t *testing.T) {

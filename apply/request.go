@@ -79,7 +79,7 @@ func (r Ref) compare(o Ref) int {
 type Request struct {
 	Owner Owner
 	Waves []Wave
-	// Inventory and Receipts come from the last Result.
+	// Inventory and Receipts come from the last Result that was stored, and so would outlive a restart.
 	Inventory Inventory
 	Receipts  Receipts
 	// Prune is false while the caller has more objects to come.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -37,6 +38,23 @@ func (p *pass) setSuspension(ctx context.Context, t *task, current *live) error 
 	return err
 }
 
+const ttlField = "ttlSecondsAfterFinished"
+
+// releaseTTL gives a Job its time to live only once the caller has stored how it ended. Any sooner,
+// it could vanish while we are down, and we could neither trust that run nor safely repeat it.
+// Kubernetes counts from the Job's end, so the late start costs no time.
+func (p *pass) releaseTTL(ctx context.Context, t *task) {
+	ttl, job := at(t.Object.Object, "spec")[ttlField], p.store.get(p.key(t.ref))
+	if ttl == nil || job == nil || job.terminating || job.workload.expires || job.outcome() == unfinished {
+		return
+	}
+	if stored := p.stored[t.ref.digest()]; stored.uid != digestOf(string(job.uid)) || stored.Outcome != job.outcome() {
+		p.recheckIn(time.Second)
+	} else if _, err := p.amend(ctx, t.kind, job, types.MergePatchType, fields{"spec": fields{ttlField: ttl}}); err != nil {
+		p.result.Rejected = append(p.result.Rejected, reject(t.ref, err))
+	}
+}
+
 // trackRun records how a Job or Pod ended, so that the outcome outlives it. It
 // says whether the wanted run is over and the object gone or going.
 func (p *pass) trackRun(ctx context.Context, t *task) (current *live, over bool, err error) {
@@ -51,12 +69,6 @@ func (p *pass) trackRun(ctx context.Context, t *task) (current *live, over bool,
 			return nil, false, err
 		}
 		rc.Gone = current == nil
-		hasTTL := at(t.Object.Object, "spec")["ttlSecondsAfterFinished"] != nil
-		if rc.Gone && ended == nil && rc.Outcome == unfinished && hasTTL {
-			// It went while nobody watched, and a TTL removes only what has
-			// finished. Running a migration twice is the worse mistake.
-			rc.Outcome = unseen
-		}
 	}
 	gone := current == nil || current.terminating
 	return current, gone && rc.Run == t.stamp.run && rc.Outcome != unfinished && !p.isRetried(t), nil
@@ -114,8 +126,6 @@ func (p *pass) runHealth(ctx context.Context, t *task, h Health, awaited bool) H
 	switch {
 	case over && t.receipt.Outcome == succeeded:
 		return Health{Ref: t.ref, State: Ready, Ready: max(h.Ready, 1), Desired: max(h.Desired, 1)}
-	case over && t.receipt.Outcome == unseen:
-		return Health{t.ref, Ready, "it finished and was removed while the controller was down, so its outcome is unknown", 1, 1}
 	case over:
 		return Health{Ref: t.ref, State: Failed, Reason: t.ref.Kind + " failed, and has since been removed", Desired: 1}
 	case current != nil && awaited && t.ref.is("Pod") && runsToEnd(t) && h.State == Ready && current.outcome() == unfinished:

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -10,23 +11,37 @@ func (b *bench) pod(name, policy, image, spec string) string {
 }
 
 func TestAJobRemovedByItsTTLDoesNotRunAgain(t *testing.T) {
-	for name, watched := range map[string]bool{"while we watch": true, "while we are down": false} {
-		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
-			b.want(b.job("migrate", "ttlSecondsAfterFinished: 0", "first", ""))
-			b.sync("created Job/migrate")
-			if watched {
-				equal(t, "changes", b.until(ready).Changes, nil)
-			}
-			b.restart(func() { b.awaitGone("Job/migrate") })
-			equal(t, "ready", ready(b.sync()), true)
-			b.restart()
-			b.expectIdle()
+	b := newBench(t)
+	b.want(b.job("migrate", "ttlSecondsAfterFinished: 0", "first", ""))
+	b.sync("created Job/migrate")
+	equal(t, "changes", b.until(ready).Changes, nil)
+	b.sync()
+	b.restart(func() { b.awaitGone("Job/migrate") })
+	equal(t, "ready", ready(b.sync()), true)
+	b.restart()
+	b.expectIdle()
 
-			b.want(b.job("migrate", "ttlSecondsAfterFinished: 0", "second", ""))
-			b.sync("recreated Job/migrate")
-		})
-	}
+	b.want(b.job("migrate", "ttlSecondsAfterFinished: 0", "second", ""))
+	b.sync("recreated Job/migrate")
+}
+
+func TestAJobGetsItsTTLOnlyOnceItsOutcomeIsStored(t *testing.T) {
+	b := newBench(t)
+	ttl := func() any { return at(b.read("Job/migrate"), "spec")[ttlField] }
+	b.want(b.job("migrate", "ttlSecondsAfterFinished: 600", "crashing", ""))
+	b.sync("created Job/migrate")
+	unfinished := b.request.Receipts
+	b.until(func(r Result) bool { return strings.HasPrefix(r.Health[0].Reason, "Job failed") })
+
+	b.request.Receipts = unfinished
+	b.restart()
+	r := b.sync()
+	equal(t, "failure and recheck", []bool{failing(r), r.Recheck > 0}, []bool{true, true})
+	equal(t, "the TTL before", ttl(), nil)
+	b.sync()
+	equal(t, "the TTL after", ttl(), any(int64(600)))
+	b.restart()
+	b.expectIdle()
 }
 
 func TestAJobDeletedMidwayRunsAgain(t *testing.T) {
@@ -101,6 +116,7 @@ func TestAFailedJobHoldsBackLaterWavesUntilItIsRetried(t *testing.T) {
 	r := b.until(failing)
 	equal(t, "changes", describe(r.Changes), []string{"recreated Job/migrate"})
 	equal(t, "the app", r.Health[2], Health{Ref: Ref{"apps", "Deployment", "web"}, State: Progressing, Reason: "waiting for Job/migrate"})
+	b.sync()
 	b.restart(func() { b.awaitGone("Job/migrate"); b.edit("kubectl-edit", "ConfigMap/same", "data: {k: edited}") })
 	if r := b.try(); !failing(r) || r.Complete {
 		t.Fatalf("the failure is forgotten: %+v", r)

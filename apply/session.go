@@ -145,9 +145,9 @@ func (s *session) patchRequest(k kind, how types.PatchType, manager string, body
 }
 
 // amend changes a few fields of a live object, and of no later one of its name.
-func (s *session) amend(ctx context.Context, k kind, l *live, how types.PatchType, fields map[string]any) (reply, error) {
-	child(fields, "metadata")["uid"] = l.uid
-	body, err := json.Marshal(fields)
+func (s *session) amend(ctx context.Context, k kind, l *live, how types.PatchType, patch fields) (reply, error) {
+	child(patch, "metadata")["uid"] = l.uid
+	body, err := json.Marshal(patch)
 	if err != nil {
 		return reply{}, err
 	}

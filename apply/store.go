@@ -82,6 +82,18 @@ func (s *store) ownedBy(o ownerKey, kindName string) []*live {
 	return found
 }
 
+// appliedFor lists, in no order, the owner's objects that hold fields of ours.
+func (s *store) appliedFor(o ownerKey) (found Inventory) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for l := range s.byOwner[o] {
+		if l.managed && !s.deleted[l.uid] {
+			found = append(found, Entry{APIVersion: l.source.kind.GroupVersion().String(), Kind: l.Kind, Name: l.Name})
+		}
+	}
+	return found
+}
+
 // secretsInUse returns the Secrets that the owner's pods and templates name.
 func (s *store) secretsInUse(o ownerKey) map[string]bool {
 	s.mu.RLock()

@@ -29,6 +29,7 @@ func (a *Applier) Sync(ctx context.Context, req Request) (Result, error) {
 		session:   a.session(req.Owner, req.Urgent, m.setbacks),
 		setbacks:  m.setbacks,
 		retry:     digestOf(req.Retry),
+		stored:    req.Receipts.byRef,
 		before:    m.receipts,
 		after:     map[refDigest]receipt{},
 		delayed:   map[string]Ref{},
@@ -56,9 +57,11 @@ func (a *Applier) Sync(ctx context.Context, req Request) (Result, error) {
 // pass is the state of one Sync.
 type pass struct {
 	*session
-	retry         digest
-	before, after map[refDigest]receipt
-	tasks         map[Ref]*task
+	retry digest
+	// stored holds the receipts that the caller has kept, before those of the last Sync, and
+	// after those of unwanted objects that this Sync has changed.
+	stored, before, after map[refDigest]receipt
+	tasks                 map[Ref]*task
 	// delayed holds, by name, the ConfigMaps and Secrets that must wait for a later Sync.
 	delayed map[string]Ref
 	// kinds remembers whether each kind could be watched.
@@ -68,7 +71,7 @@ type pass struct {
 	// not transient is still worth retrying.
 	setbacks  int
 	needsHelp bool
-	// mayRepair says whether it is the owner's turn to undo edits.
+	// mayRepair says whether it is the owner's turn to undo edits and deletions.
 	mayRepair func() bool
 }
 
@@ -246,6 +249,9 @@ func (p *pass) report(ctx context.Context, t *task, awaited bool) (ready bool) {
 	}
 	v := p.judge(ctx, t, awaited)
 	r.Health = append(r.Health, v.Health)
+	if t.ref.is("Job") {
+		p.releaseTTL(ctx, t)
+	}
 	if v.due != 0 {
 		p.recheckIn(time.Unix(v.due, 0).Sub(p.options.Now()))
 	}
@@ -266,11 +272,10 @@ func (p *pass) judge(ctx context.Context, t *task, awaited bool) verdict {
 	return v
 }
 
-// discard deletes an object and reports that. It says whether the object is gone.
-func (p *pass) discard(ctx context.Context, k kind, l *live) bool {
-	held, err := p.delete(ctx, k, l)
+// discard deletes an object and reports that.
+func (p *pass) discard(ctx context.Context, k kind, l *live) {
+	_, err := p.delete(ctx, k, l)
 	p.reportDeletion(l, err)
-	return held == nil
 }
 
 func (p *pass) reportDeletion(l *live, err error) {

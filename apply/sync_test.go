@@ -304,10 +304,10 @@ func TestACustomKindIsWatchedInItsNamespace(t *testing.T) {
   group: example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true,
   schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {size: {type: integer}}}}}}}]}}`)
 	cluster.Eventually(t, func() error {
-		_, err := b.applier.Namespaced(widgets)
+		_, err := b.applier.kindOf(widgets, "")
 		return err
 	})
-	if _, err := b.applier.Namespaced(schema.GroupKind{Group: "example.com", Kind: "Gadget"}); !meta.IsNoMatchError(err) {
+	if _, err := b.applier.kindOf(schema.GroupKind{Group: "example.com", Kind: "Gadget"}, ""); !meta.IsNoMatchError(err) {
 		t.Errorf("an unknown kind gave %v", err)
 	}
 	widget := `{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}, spec: {%s: 1}}`

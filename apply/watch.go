@@ -17,8 +17,12 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// watchPatience is how long after its start a watch's first list is waited for.
-const watchPatience = 15 * time.Second
+const (
+	// watchPatience is how long after its start a watch's first list is waited for.
+	watchPatience = 15 * time.Second
+	// refusalPatience is how long a cluster-wide watch that has worked is tried again when it is refused.
+	refusalPatience = time.Minute
+)
 
 // scope is what one watch covers. The cluster-wide ones have no namespace,
 // application or user.
@@ -134,6 +138,8 @@ type watch struct {
 	users map[ownerKey]bool
 	// seen, the latest resource version delivered, is guarded by the store's lock.
 	seen uint64
+	// refusedSince is when the present run of refusals began. Only the reflector's requests use it.
+	refusedSince time.Time
 }
 
 func (w *watch) run() {
@@ -150,7 +156,7 @@ func (w *watch) run() {
 func (w *watch) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	r := w.watches.client.listRequest(w.kind, w.scope.namespace, w.scope.user)
 	list, err := r.SpecificallyVersionedParams(w.narrow(options), metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx).Get()
-	if err != nil && (!w.hasListed() || apierrors.IsForbidden(err) || apierrors.IsNotFound(err)) {
+	if w.shutOut(err) || err != nil && (!w.hasListed() || apierrors.IsNotFound(err)) {
 		w.giveUp(err)
 	}
 	return list, err
@@ -162,10 +168,23 @@ func (w *watch) watch(ctx context.Context, options metav1.ListOptions) (apiwatch
 	events, err := r.SpecificallyVersionedParams(w.narrow(options), metav1.ParameterCodec, metav1.SchemeGroupVersion).Watch(ctx)
 	// A server that cannot stream the first list answers with a status, and is then asked for a plain list.
 	unreachable := err != nil && apierrors.ReasonForError(err) == metav1.StatusReasonUnknown
-	if apierrors.IsForbidden(err) || unreachable && !w.hasListed() {
+	if w.shutOut(err) || unreachable && !w.hasListed() {
 		w.giveUp(err)
 	}
 	return events, err
+}
+
+// shutOut says whether a request's refusal is to be believed. An API server that has just started refuses
+// everyone until it has read its roles, and giving up then would mean a watch for each namespace from there on.
+func (w *watch) shutOut(err error) bool {
+	if !apierrors.IsForbidden(err) {
+		w.refusedSince = time.Time{}
+		return false
+	}
+	if w.refusedSince.IsZero() {
+		w.refusedSince = time.Now()
+	}
+	return !w.hasListed() || w.scope.namespace != "" || time.Since(w.refusedSince) > refusalPatience
 }
 
 // giveUp ends the watch. The next call that needs it starts another.

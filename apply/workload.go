@@ -31,7 +31,8 @@ type workload struct {
 	secrets, claims []string
 	hostAliases     []corev1.HostAlias
 	ownsReplicas    bool
-	suspended       bool
+	// expires says that a Job has a time to live.
+	suspended, expires bool
 	// unscheduled and mounting say how far a pod has got.
 	unscheduled, mounting bool
 	// rolls says that a StatefulSet replaces its pods by itself, from ordinal partition up.
@@ -167,6 +168,7 @@ func trimJob(j *batchv1.Job) *workload {
 		observed:    true,
 		done:        ptr.Deref(j.Spec.Suspend, false),
 		suspended:   ptr.Deref(j.Spec.Suspend, false),
+		expires:     j.Spec.TTLSecondsAfterFinished != nil,
 		hostAliases: j.Spec.Template.Spec.HostAliases,
 	}
 	for _, c := range j.Status.Conditions {
