@@ -4,6 +4,7 @@ package schedule
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -125,6 +126,26 @@ func (w *World) missing() []string {
 		}
 	}
 	return branches
+}
+
+// NameClash returns an error for the first wanted branch that gets no preview because another
+// branch's has the same name.
+func (w *World) NameClash() error {
+	if w.Listing == nil {
+		return nil
+	}
+	holders := make(map[string]string, len(w.Environments))
+	for _, e := range w.Environments {
+		holders[e.ShortName()] = e.Spec.Branch
+	}
+	for _, branch := range slices.Sorted(maps.Keys(w.Listing.Heads)) {
+		name := model.EnvironmentName(branch)
+		holder := holders[name]
+		if _, stays := w.Listing.Heads[holder]; stays && holder != branch && w.judge(branch).wanted {
+			return fmt.Errorf("branch %q gets no preview, since its name %s is taken by branch %q; rename one of the two", branch, name, holder)
+		}
+	}
+	return nil
 }
 
 func (w *World) create(branch string) *Step {

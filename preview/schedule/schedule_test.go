@@ -354,6 +354,18 @@ func TestFarewells(t *testing.T) {
 	}
 }
 
+func TestAClashOfNamesIsTold(t *testing.T) {
+	s := newScene()
+	s.preview("a/b", api.Awake, 0)
+	if err := s.NameClash(); err != nil {
+		t.Errorf("with one branch got %v", err)
+	}
+	s.branch(model.EnvironmentName("a/b"), "c1", 0)
+	if err := s.NameClash(); err == nil || !strings.Contains(err.Error(), `taken by branch "a/b"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestBadGlobIsNamed(t *testing.T) {
 	err := CheckGlobs(&api.ApplicationSpec{Branches: []string{"feat/*"}, ExcludeBranches: []string{"fix[1"}})
 	if err == nil || !strings.Contains(err.Error(), `"fix[1"`) {
