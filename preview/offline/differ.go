@@ -7,23 +7,26 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"offshoot.dev/offshoot/gitsource"
 )
 
 // differs reports whether committing a folder would make it differ from base under any of the paths.
 func differs(disk, base fs.FS, paths []string) (bool, error) {
+	if len(paths) == 0 {
+		return false, nil
+	}
 	c := comparison{disk: disk, base: base}
 	for _, written := range paths {
-		c.globs = append(c.globs, segments(path.Join(".", strings.TrimSpace(written))))
-	}
-	if len(c.globs) == 0 {
-		return false, nil
+		// A folder stands for all that is in it.
+		c.globs = append(c.globs, written, path.Join(strings.TrimSpace(written), "**"))
 	}
 	return c.folder(".", nil)
 }
 
 type comparison struct {
 	disk, base fs.FS
-	globs      [][]string
+	globs      []string
 }
 
 // sides is what the two trees have under one name. Either may be nil.
@@ -57,8 +60,8 @@ func (c comparison) folder(dir string, ignores []ignore) (bool, error) {
 func (c comparison) entry(name string, pair sides, ignores []ignore) (bool, error) {
 	selected, leads := false, false
 	for _, glob := range c.globs {
-		selected = selected || match(slices.Concat(glob, []string{"**"}), segments(name), false)
-		leads = leads || match(glob, segments(name), true)
+		matches, matchesBelow := gitsource.MatchPath(glob, name)
+		selected, leads = selected || matches, leads || matchesBelow
 	}
 	is := func(entry fs.DirEntry, kind fs.FileMode) bool { return entry != nil && entry.Type() == kind }
 	either := func(kind fs.FileMode) bool { return is(pair.disk, kind) || is(pair.base, kind) }
@@ -101,34 +104,9 @@ func list(files fs.FS, dir string) ([]fs.DirEntry, error) {
 	return entries, err
 }
 
-func segments(name string) []string {
-	if name == "." {
-		return nil
-	}
-	return strings.Split(name, "/")
-}
-
-// match reports whether a glob matches a name, or with partly, whether it may match something below it.
-func match(glob, name []string, partly bool) bool {
-	switch {
-	case len(glob) == 0:
-		return len(name) == 0
-	case len(name) == 0 && partly:
-		return true
-	case glob[0] == "**" && len(glob) > 1 && glob[1] == "**":
-		return match(glob[1:], name, partly)
-	case glob[0] == "**":
-		return match(glob[1:], name, partly) || len(name) > 0 && match(glob, name[1:], partly)
-	case len(name) == 0:
-		return false
-	}
-	matched, _ := path.Match(glob[0], name[0])
-	return (matched || glob[0] == name[0]) && match(glob[1:], name[1:], partly)
-}
-
 // ignore is a line of a .gitignore, as a glob from the repository's root.
 type ignore struct {
-	glob                []string
+	glob                string
 	negated, onlyFolder bool
 }
 
@@ -144,7 +122,7 @@ func readIgnores(files fs.FS, dir string) (ignores []ignore) {
 		if !strings.Contains(line, "/") {
 			line = "**/" + line
 		}
-		i.glob = segments(path.Join(dir, line))
+		i.glob = path.Join(dir, line)
 		ignores = append(ignores, i)
 	}
 	return ignores
@@ -152,7 +130,7 @@ func readIgnores(files fs.FS, dir string) (ignores []ignore) {
 
 func ignored(ignores []ignore, name string, isFolder bool) bool {
 	for _, i := range slices.Backward(ignores) {
-		if (isFolder || !i.onlyFolder) && match(i.glob, segments(name), false) {
+		if matches, _ := gitsource.MatchPath(i.glob, name); matches && (isFolder || !i.onlyFolder) {
 			return !i.negated
 		}
 	}
