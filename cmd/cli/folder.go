@@ -87,6 +87,7 @@ func (s *session) showFolder(ctx context.Context, o folderOptions, show func(*se
 		return err
 	}
 	o.Application, o.ControllerNamespace = s.application, s.namespace
+	o.Once = !o.watch
 	renderer := offline.New()
 	defer renderer.Close()
 	draw := func(s *session) error {
@@ -94,7 +95,7 @@ func (s *session) showFolder(ctx context.Context, o folderOptions, show func(*se
 		if err != nil {
 			return err
 		}
-		return errors.Join(show(s, result), s.listProblems(result.Report.Problems))
+		return errors.Join(show(s, result), listProblems(result.Report.Problems))
 	}
 	if o.watch {
 		return s.redraw(ctx, o.Options, draw)
@@ -103,7 +104,7 @@ func (s *session) showFolder(ctx context.Context, o folderOptions, show func(*se
 }
 
 // listProblems gives each problem a line that starts with its file, which editors and CI logs then link.
-func (*session) listProblems(problems model.Problems) error {
+func listProblems(problems model.Problems) error {
 	if len(problems) == 0 {
 		return nil
 	}

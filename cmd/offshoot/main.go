@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"offshoot.dev/offshoot/cmd/cli"
+	_ "offshoot.dev/offshoot/cmd/offshoot/internal/lazygc"
 	"offshoot.dev/offshoot/render/source"
 )
 

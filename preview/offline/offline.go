@@ -40,6 +40,9 @@ type Options struct {
 	KubeVersion string
 	// ObjectsOnly skips work that only the report needs: finding which images come from the branch.
 	ObjectsOnly bool
+	// Once promises that the program does nothing beside this render, and exits if it fails.
+	// The folder is then rendered with no child process.
+	Once bool
 }
 
 // Result is a rendered folder. If its report has problems, it has no objects.
@@ -135,7 +138,9 @@ func (r *Renderer) read(ctx context.Context, f *folder, s *model.Settings, o Opt
 		Seed:          []byte(seed),
 		Previous:      previous,
 		MarkRandom:    s.Mode == model.ModeShared && previous == nil,
-		Damaged:       gitsource.ErrNoCommit,
+		// A base that goes past a limit does not end the command, so it must be possible to stop it.
+		Inline:  o.Once && previous == nil,
+		Damaged: gitsource.ErrNoCommit,
 		Chart: func(ctx context.Context, repository, name, version string) ([]byte, error) {
 			return r.charts.Chart(ctx, repository, name, version, registry.Logins{})
 		},

@@ -22,6 +22,9 @@ const parentVariable = "OFFSHOOT_TEST_PARENT"
 
 func TestMain(m *testing.M) {
 	Serve(work)
+	if request := os.Getenv(inlineVariable); request != "" {
+		runInlineAndExit(request)
+	}
 	if os.Getenv(parentVariable) != "" {
 		_, _ = NewPool(roomy()).Run(context.Background(), job("spin", func(q Question) Answer {
 			fmt.Println(q.Name)

@@ -27,6 +27,9 @@ func Serve(work Work) {
 	}
 	out := gob.NewEncoder(os.Stdout)
 	isolate()
+	// A terminal interrupts the whole group, and stopping is the parent's decision.
+	signal.Ignore(os.Interrupt)
+	runtime.GOMAXPROCS(2)
 	in := listen()
 	send := func(message toParent) {
 		if out.Encode(message) != nil {
@@ -41,7 +44,7 @@ func Serve(work Work) {
 	for message := range in {
 		rest.Stop()
 		done := make(chan struct{})
-		go capMemory(message.Memory, done)
+		go capMemory(message.Memory, done, func() { os.Exit(exitOutOfMemory) })
 		result := work(message.Job, ask)
 		close(done)
 		send(toParent{Result: result})
@@ -50,15 +53,14 @@ func Serve(work Work) {
 }
 
 // isolate closes the ways out that libraries take by themselves. With no PATH, they find no git either.
-func isolate() {
+func isolate() (reopen func()) {
+	stdout, zone, transport := os.Stdout, time.Local, http.DefaultTransport
 	os.Stdout = os.Stderr
 	time.Local = time.UTC
 	http.DefaultTransport = &http.Transport{Proxy: func(*http.Request) (*url.URL, error) {
 		return nil, errors.New("rendering has no network")
 	}}
-	// A terminal interrupts the whole group, and stopping is the parent's decision.
-	signal.Ignore(os.Interrupt)
-	runtime.GOMAXPROCS(2)
+	return func() { os.Stdout, time.Local, http.DefaultTransport = stdout, zone, transport }
 }
 
 // listen reads even during a job, so that a child which is stuck still dies with its parent.
@@ -77,7 +79,8 @@ func listen() <-chan toChild {
 	return in
 }
 
-func capMemory(limit int64, done <-chan struct{}) {
+// capMemory calls exceeded if the process goes past the limit before done is closed.
+func capMemory(limit int64, done <-chan struct{}, exceeded func()) {
 	// The collector works harder near the cap, so that garbage alone does not reach it.
 	debug.SetMemoryLimit(limit / 4 * 3)
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
@@ -90,7 +93,8 @@ func capMemory(limit int64, done <-chan struct{}) {
 		case <-ticker.C:
 		}
 		if metrics.Read(samples); int64(samples[0].Value.Uint64()-samples[1].Value.Uint64()) > limit {
-			os.Exit(exitOutOfMemory)
+			exceeded()
+			return
 		}
 	}
 }

@@ -70,13 +70,21 @@ func markSites(file, text string) string {
 func (m *siteMarker) findDocuments() {
 	at := 0
 	for part := range strings.SplitAfterSeq(m.text, "\n---") {
-		var name string
-		if match := objectName().FindStringSubmatch(part); match != nil {
-			name = actions().ReplaceAllString(match[1], "")
-		}
-		m.documents = append(m.documents, documentName{at, name})
+		m.documents = append(m.documents, documentName{at, writtenName(part)})
 		at += len(part)
 	}
+}
+
+func writtenName(document string) string {
+	// The pattern is slow to find its own start.
+	start := strings.Index("\n"+document, "\nmetadata:")
+	if start < 0 {
+		return ""
+	}
+	if match := objectName().FindStringSubmatch(document[start:]); match != nil {
+		return actions().ReplaceAllString(match[1], "")
+	}
+	return ""
 }
 
 // insert takes over the trimming of an action that it is put in front of.

@@ -28,11 +28,11 @@ func Check(body map[string]any) []Fault {
 	object := model.Object{Body: body}
 	kind := object.Unstructured().GroupVersionKind()
 	var faults []Fault
-	switch known := builtInTypes(kind.GroupVersion()); {
-	case known[kind.Kind] != nil:
-		faults = slices.Concat(checkName(object.Ref()), CheckShape(body, known[kind.Kind], ExactCase))
-	case len(known) > 0 && !strings.Contains(kind.Group, "."):
-		faults = []Fault{{Keys("kind"), fmt.Sprintf("%s has no kind %s", kind.GroupVersion(), kind.Kind), suggestKind(kind.Kind, known)}}
+	switch typ := builtInType(kind); {
+	case typ != nil:
+		faults = slices.Concat(checkName(object.Ref()), CheckShape(body, typ, ExactCase))
+	case !strings.Contains(kind.Group, ".") && scheme.Scheme.IsVersionRegistered(kind.GroupVersion()):
+		faults = []Fault{{Keys("kind"), fmt.Sprintf("%s has no kind %s", kind.GroupVersion(), kind.Kind), suggestKind(kind)}}
 	default:
 		faults = CheckShape(map[string]any{"metadata": body["metadata"]}, reflect.TypeFor[metav1.PartialObjectMetadata](), ExactCase)
 	}
@@ -83,12 +83,12 @@ func checkName(ref model.Ref) []Fault {
 	return []Fault{{Keys("metadata", "name"), "the name is not valid", rule}}
 }
 
-// builtInTypes leaves out groups that another package may have added to the shared scheme.
-func builtInTypes(version schema.GroupVersion) map[string]reflect.Type {
-	if strings.Contains(version.Group, ".") && !strings.HasSuffix(version.Group, ".k8s.io") || version.Group == "apiextensions.k8s.io" {
+// builtInType leaves out groups that another package may have added to the shared scheme.
+func builtInType(kind schema.GroupVersionKind) reflect.Type {
+	if strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io") || kind.Group == "apiextensions.k8s.io" {
 		return nil
 	}
-	return scheme.Scheme.KnownTypes(version)
+	return scheme.Scheme.AllKnownTypes()[kind]
 }
 
 func isBuiltInKind(kind string) bool { return len(versionsOf(kind)) > 0 }
@@ -105,15 +105,15 @@ func versionsOf(kind string) []string {
 	return versions
 }
 
-func suggestKind(kind string, known map[string]reflect.Type) string {
-	if versions := versionsOf(kind); len(versions) > 0 {
+func suggestKind(kind schema.GroupVersionKind) string {
+	if versions := versionsOf(kind.Kind); len(versions) > 0 {
 		return "use apiVersion: " + versions[0]
 	}
 	var kinds []string
-	for name, typ := range known {
+	for name, typ := range scheme.Scheme.KnownTypes(kind.GroupVersion()) {
 		if _, isObject := typ.FieldByName("ObjectMeta"); isObject {
 			kinds = append(kinds, name)
 		}
 	}
-	return model.Suggest(kind, kinds)
+	return model.Suggest(kind.Kind, kinds)
 }

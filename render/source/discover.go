@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"offshoot.dev/offshoot/render/confine"
 	"offshoot.dev/offshoot/render/document"
 	"offshoot.dev/offshoot/render/helm"
 	"offshoot.dev/offshoot/render/kipper"
@@ -26,8 +25,7 @@ const (
 
 // reading is one read that the cache could not answer.
 type reading struct {
-	pool    *confine.Pool
-	parsing chan struct{}
+	reader  *Reader
 	in      Sources
 	witness *witness
 	files   fs.FS

@@ -43,6 +43,9 @@ type Sources struct {
 	MarkRandom bool
 	// Urgent puts the read ahead of others that wait for a child. It has no effect on the result.
 	Urgent bool
+	// Inline renders a chart or kustomization in this process, with the same result. It is for a
+	// program that does nothing beside the read, and exits at once if there is no Declared.
+	Inline bool
 	// Damaged is the error by which the files say that their store is at fault, and not the commit.
 	Damaged error
 	// Chart downloads the archive of a dependency. An exact version is assumed never to change.
@@ -52,6 +55,7 @@ type Sources struct {
 
 // Reader reads commits. It is safe for concurrent use, and meant to be shared.
 type Reader struct {
+	limits  confine.Limits
 	pool    *confine.Pool
 	cache   *cache
 	flights flights
@@ -66,7 +70,7 @@ func NewReader() *Reader {
 }
 
 func newReader(limits confine.Limits) *Reader {
-	return &Reader{pool: confine.NewPool(limits), cache: newCache(cacheBytes), parsing: make(chan struct{}, maxParsers)}
+	return &Reader{limits: limits, pool: confine.NewPool(limits), cache: newCache(cacheBytes), parsing: make(chan struct{}, maxParsers)}
 }
 
 // Close ends the Reader's child processes.
@@ -95,7 +99,7 @@ func (r *Reader) Read(ctx context.Context, files fs.FS, in Sources) (*model.Decl
 	if known := r.cache.find(key, w); known != nil {
 		return known.declared, known.problems, nil
 	}
-	read := reading{pool: r.pool, parsing: r.parsing, in: in, witness: w, files: askedFS{w.ask, topicNarrowList}}
+	read := reading{reader: r, in: in, witness: w, files: askedFS{w.ask, topicNarrowList}}
 	declared, err := read.application(ctx)
 	if err = cmp.Or(w.damage, err); err != nil {
 		return nil, nil, err
@@ -132,7 +136,7 @@ func (in Sources) key() digest {
 
 func (in Sources) valuesFiles() []string {
 	if in.Preview {
-		return append(in.Values[:len(in.Values):len(in.Values)], in.PreviewValues...)
+		return slices.Concat(in.Values, in.PreviewValues)
 	}
 	return in.Values
 }
