@@ -2,6 +2,7 @@ package document
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"strings"
@@ -9,10 +10,11 @@ import (
 	"offshoot.dev/offshoot/render/model"
 )
 
-// Links can make a small commit endless.
+// Links, and git trees that repeat each other, can make a small commit endless.
 const (
 	maxFolderDepth = 32
 	maxFolders     = 20_000
+	maxNames       = 200_000
 )
 
 // Unreadable words the error of reading a file or folder.
@@ -40,23 +42,27 @@ type walker struct {
 	files    fs.FS
 	wanted   func(name string, isDir bool) bool
 	folders  int
+	names    int
+	stopped  bool
 	found    []string
 	problems model.Problems
 }
 
 func (w *walker) folder(dir string, depth int) {
 	if w.folders++; depth > maxFolderDepth || w.folders > maxFolders {
-		w.folders = maxFolders + 1
-		w.found = nil
-		w.problems.Add(model.Origin{File: dir}, "there are too many folders to read", "remove any symlink that leads to a folder above itself")
+		w.stop(dir, fmt.Sprintf("there are too many folders to read: the limit is %d, and %d deep", maxFolders, maxFolderDepth),
+			"remove any symlink that leads to a folder above itself")
 		return
 	}
 	entries, err := fs.ReadDir(w.files, dir)
 	if err != nil {
 		w.problems = append(w.problems, Unreadable(dir, err))
 	}
+	if w.names += len(entries); w.names > maxNames {
+		w.stop(dir, fmt.Sprintf("there are too many files to look through: the limit is %d", maxNames), "keep the manifests in a folder of their own")
+	}
 	for _, entry := range entries {
-		if w.folders > maxFolders {
+		if w.stopped {
 			return
 		}
 		switch name := path.Join(dir, entry.Name()); {
@@ -68,6 +74,11 @@ func (w *walker) folder(dir string, depth int) {
 			w.folder(name, depth+1)
 		}
 	}
+}
+
+func (w *walker) stop(dir, what, fix string) {
+	w.stopped, w.found = true, nil
+	w.problems.Add(model.Origin{File: dir}, what, fix)
 }
 
 // isDir counts a submodule as a folder, and guesses by name where a link cannot be followed,
