@@ -137,7 +137,8 @@ func (c *comment) notes() *block {
 	return folded(rankNotes, warned(warning)+count(len(groups), "note"), each(groups, func(g group[model.Note]) string {
 		var about []string
 		for _, n := range g.items {
-			if where := strings.TrimSpace(n.Subject + " " + n.Origin.String()); where != "" {
+			at := n.Origin
+			if where := strings.TrimSpace(n.Subject + " " + at.String()); where != "" {
 				about = append(about, code(where))
 			}
 		}

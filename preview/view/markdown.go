@@ -114,10 +114,19 @@ func (c *comment) reason() string {
 
 // staleness comes before the link, so that nobody follows that to review old code.
 func (c *comment) staleness() string {
-	if !c.StaleImages || !c.running() {
-		return ""
+	switch {
+	case !c.running():
+	case c.StaleImages:
+		return "⚠️ **" + staleImages + "**"
+	case c.entryIsAlias():
+		return "⚠️ **The main link opens the baseline's** " + code(c.URLs[0].Service) +
+			", whose own calls reach none of this branch's copies. The notes say how to copy it."
 	}
-	return "⚠️ **" + staleImages + "**"
+	return ""
+}
+
+func (c *comment) entryIsAlias() bool {
+	return len(c.URLs) > 0 && slices.ContainsFunc(c.Services, func(s report.Service) bool { return s.Alias && s.Name == c.URLs[0].Service })
 }
 
 func (c *comment) urls() string {

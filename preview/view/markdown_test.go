@@ -217,3 +217,16 @@ func TestCommentWarnsOfOldCodeBeforeItsLink(t *testing.T) {
 		t.Errorf("before the link, the comment is only:\n%s", before)
 	}
 }
+
+func TestACommentSaysBeforeItsLinkThatTheEntryIsTheBaselines(t *testing.T) {
+	for _, alias := range []bool{true, false} {
+		r := &report.Report{
+			Application: "shop", URLs: []report.URL{{URL: "https://x-shop.example.com", Service: "web"}},
+			Services: []report.Service{{Name: "web", Alias: alias}, {Name: "db", Alias: true}},
+		}
+		top, _, _ := strings.Cut(Markdown(Subject{Report: r}, MarkdownOptions{}), "https://")
+		if strings.Contains(top, "opens the baseline's") != alias {
+			t.Errorf("with alias %v, the comment begins:\n%s", alias, top)
+		}
+	}
+}

@@ -277,10 +277,10 @@ func (p *page) notes() {
 	p.section("Notes")
 	for _, g := range groupNotes(p.Notes) {
 		for _, n := range g.items {
-			if n.Subject != "" {
-				p.row(1, cell{text: n.Subject}, cell{n.Origin.String(), dim})
-			} else if n.File != "" {
-				p.row(1, cell{text: n.Origin.String()})
+			if at := n.Origin; n.Subject != "" {
+				p.row(1, cell{text: n.Subject}, cell{at.String(), dim})
+			} else if at.File != "" {
+				p.row(1, cell{text: at.String()})
 			}
 		}
 		first := g.items[0]

@@ -30,6 +30,7 @@ func TestOnlyTheHostOfAWholeAddressChanges(t *testing.T) {
 		{"X", "dns:///ledger:1", RuleURL, "dns:///§:1"},
 		{"X", "custom://ledger:8080", RuleURL, "custom://§:8080"},
 		{"X", "custom://ledger.shop", RuleURL, "custom://§"},
+		{"X", "http://api:80/@scope/name", RuleURL, "http://§:80/@scope/name"},
 		{"X", "http://api?x=1", RuleURL, "http://§?x=1"},
 		{"X", "http://api?mail=me@db", RuleURL, "http://§?mail=me@db"},
 		{"X", `postgres://db:p,;"'{[@@db:5432/db`, RuleURL, `postgres://db:p,;"'{[@@§:5432/db`},
@@ -72,6 +73,8 @@ func TestAnythingElseIsNoAddress(t *testing.T) {
 		"X=redis://me@a:80,me@cache:6379", "X=web-0.db.shop.svc", "DB_HOST=db.", "DB_HOST=db/x", "X=--backend=http://api:80",
 		"args[0]=--db-host=db", "args[0]=--url=https://shop.example.com", "X=shop.example.com", "X=ssh://git@shop.example.com",
 		"X=http://localhost:9090", "X=redis://localhost:2368",
+		"X=postgres://db:12/34@other/x", "X=postgres://db:12#34@other/x", "X=postgres://db:12?34@cache/x",
+		"X=http://[::1]:80/api", "X=http://api.:80", "X=http://api$(N)", "X=jdbc:oracle:thin:@db:5432/x",
 	} {
 		name, value, _ := strings.Cut(setting, "=")
 		if found, ok := shop().Find(valueOf(name, value)); ok {
@@ -102,6 +105,7 @@ func TestMovesShowNoCredential(t *testing.T) {
 		{Value{Name: "URL", Text: "postgres://me:hun/ter2@db/x"}, "db"},
 		{Value{Name: "URL", Text: "postgres://db/x?ssl=on&password=hunter2"}, "db"},
 		{Value{Name: "URL", Text: "http://db/hunter2", Secret: true}, "db"},
+		{Value{Name: "URL", Text: "http://db/x#access_token=hunter2"}, "db"},
 		{Value{Name: "HOOK_TOKEN", Text: "http://db/hunter2"}, "db"},
 		{Value{Name: "args[0]", Text: "--hook-secret=http://db/hunter2", Argument: true}, "db"},
 	} {

@@ -29,6 +29,12 @@ type candidate struct {
 
 func (c candidate) hostAlone() bool { return c.scheme == "" && c.port == "" && c.tail == "" }
 
+// mayBeLogin spots postgres://db:12#34@elsewhere, where what reads as host and port is more likely
+// a user and the start of a password that nobody escaped.
+func (c candidate) mayBeLogin() bool {
+	return c.scheme != "" && c.userinfo == "" && isNumber(c.port) && !c.exposed && strings.Contains(c.tail, "@")
+}
+
 type rule struct {
 	name string
 	// inOption marks a rule that also applies behind --name=.
@@ -103,7 +109,7 @@ func (b *Book) Find(v Value) (Address, bool) {
 	if host, ok := b.Host(s.host); ok {
 		c := candidate{shape: s, service: host, exposed: hasPort(b.Services[host.Service].Ports, s.port), name: name}
 		for _, r := range serviceRules() {
-			if (r.inOption || !isOption) && r.applies(c) {
+			if (r.inOption || !isOption) && r.applies(c) && !c.mayBeLogin() {
 				found.Rule, found.Host = r.name, host
 				if isOption {
 					found.Rule = RuleOption
@@ -177,8 +183,8 @@ func (a Address) hasCredential() bool {
 	if report.CredentialLike(a.name) || strings.Contains(a.shape.userinfo, "/") {
 		return true
 	}
-	_, query, _ := strings.Cut(a.shape.tail, "?")
-	for parameter := range strings.SplitSeq(query, "&") {
+	parameters := a.shape.tail[len(upTo(a.shape.tail, "?#")):]
+	for parameter := range strings.FieldsFuncSeq(parameters, func(r rune) bool { return strings.ContainsRune("?#&", r) }) {
 		if report.CredentialLike(upTo(parameter, "=")) {
 			return true
 		}

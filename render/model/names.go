@@ -24,7 +24,13 @@ func EnvironmentName(branch string) string {
 	if branch != Baseline && len(branch) <= MaxEnvironmentName && len(validation.IsDNS1123Label(branch)) == 0 {
 		return branch
 	}
-	return withHash(Slug(branch), branch, MaxEnvironmentName)
+	return WithHash(Slug(branch), branch, MaxEnvironmentName)
+}
+
+// MayShareHosts reports whether two previews could be given one host, as the main host of
+// api-login is also the api host of login.
+func MayShareHosts(environment, other string) bool {
+	return strings.HasSuffix(environment, "-"+other) || strings.HasSuffix(other, "-"+environment)
 }
 
 // Slug keeps the ASCII letters and digits of text, in lower case, with one dash between runs.
@@ -35,15 +41,16 @@ func Slug(text string) string {
 	return strings.Join(words, "-")
 }
 
-// Shorten fits a name into limit characters, and keeps different names different.
+// Shorten fits a name into limit characters. A hash of all of it stands for the part that is cut.
 func Shorten(name string, limit int) string {
 	if len(name) <= limit {
 		return name
 	}
-	return withHash(name, name, limit)
+	return WithHash(name, name, limit)
 }
 
-func withHash(prefix, whole string, limit int) string {
+// WithHash gives as much of prefix as leaves room, within limit, for a dash and a hash of whole.
+func WithHash(prefix, whole string, limit int) string {
 	sum := sha256.Sum256([]byte(whole))
 	hash := hex.EncodeToString(sum[:])[:hashLength]
 	prefix = strings.TrimRight(prefix[:min(len(prefix), limit-hashLength-1)], "-.")

@@ -37,17 +37,21 @@ func (p *Placed) NameOf(kind, declaredName string) string {
 	return declaredName
 }
 
-// Copies reports whether a preview may have a live copy of this object of the baseline's namespace.
-func (s *Settings) Copies(kind, name string) bool {
-	var globs []string
+// CopyGlobs returns the globs that say which of the baseline's objects of a kind a preview may have live copies of.
+func (s *Settings) CopyGlobs(kind string) []string {
 	switch {
 	case s.Mode == ModeBaseline:
 	case kind == "Secret":
-		globs = s.CopySecrets
+		return s.CopySecrets
 	case kind == "ConfigMap":
-		globs = s.CopyConfigMaps
+		return s.CopyConfigMaps
 	}
-	for _, glob := range globs {
+	return nil
+}
+
+// Copies reports whether a preview may have a live copy of this object of the baseline's namespace.
+func (s *Settings) Copies(kind, name string) bool {
+	for _, glob := range s.CopyGlobs(kind) {
 		if matched, _ := path.Match(glob, name); matched {
 			return true
 		}

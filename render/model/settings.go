@@ -29,6 +29,10 @@ type Settings struct {
 	ControllerNamespace string
 	ClusterDomain       string
 
+	// Earlier names the application's older previews, or at least those for which MayShareHosts holds.
+	// This one keeps off their hosts.
+	Earlier []string
+
 	Domain             string
 	TLSSecret          string
 	IngressClass       string

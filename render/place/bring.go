@@ -95,16 +95,7 @@ func (c *copier) takeAttached(ref model.Ref) {
 // servicesOf returns the Services that a copy of an object brings.
 func (c *copier) servicesOf(n *node) []*node {
 	if n.workload == nil {
-		var services []*node
-		if template := n.declared.PodTemplate(); template != nil {
-			for _, service := range c.services {
-				if selector := model.Map(service.declared.Body, "spec", "selector"); len(selector) > 0 &&
-					parseSelector(map[string]any{"matchLabels": selector}).Matches(labels.Set(labelsOf(template))) {
-					services = append(services, service)
-				}
-			}
-		}
-		return services
+		return nil
 	}
 	// A Job often has its application's labels, and must not take that Service away from the baseline's pods.
 	return slices.DeleteFunc(slices.Clone(c.selecting[n.workload.ID]), func(service *node) bool {

@@ -73,7 +73,8 @@ func (c *copier) takeChanged() {
 		c.takeWorkload(w, why)
 	}
 	for _, n := range c.nodes {
-		alone := n.kind == kindService && len(c.selected[n]) == 0 || isRoute(n.kind)
+		// These are left when no workload has brought them. A new Service has nothing to be an alias of.
+		alone := isRoute(n.kind) || n.kind == kindService && (len(c.selected[n]) == 0 || c.change(n) == isNew)
 		if alone && c.change(n) != "" {
 			c.take(n, "it "+c.change(n))
 		}

@@ -24,7 +24,9 @@ func newComparison(base *model.Declared) *comparison {
 	return c
 }
 
-// change returns "is new", "changed" or "".
+const isNew = "is new"
+
+// change returns isNew, "changed" or "".
 func (c *comparison) change(n *node) string {
 	change, known := c.changes[n]
 	if known {
@@ -32,7 +34,7 @@ func (c *comparison) change(n *node) string {
 	}
 	switch before := c.base.Object(n.ref); {
 	case before == nil:
-		change = "is new"
+		change = isNew
 	case before != n.declared && !sameMap(before.Body, n.declared.Body, ""):
 		change = "changed"
 	}

@@ -19,7 +19,7 @@ func (p *placer) listImports() {
 		p.out.Imports = append(p.out.Imports, model.Import{From: model.LiveKey{Namespace: p.ControllerNamespace, Kind: kindSecret, Name: name}, As: as})
 	}
 	for _, kind := range []string{kindSecret, kindConfigMap} {
-		for _, glob := range p.globs(kind) {
+		for _, glob := range p.CopyGlobs(kind) {
 			p.out.Imports = append(p.out.Imports, model.Import{From: model.LiveKey{Namespace: p.BaselineNamespace, Kind: kind, Name: glob}})
 		}
 	}
@@ -35,13 +35,6 @@ func (p *placer) controllerSecrets() []string {
 		names = append(names, p.TLSSecret)
 	}
 	return names
-}
-
-func (p *placer) globs(kind string) []string {
-	if kind == kindSecret {
-		return p.CopySecrets
-	}
-	return p.CopyConfigMaps
 }
 
 func (p *placer) addPullSecret(n *node) {
@@ -93,7 +86,7 @@ func (p *placer) foreign(n *node, r reference) model.Foreign {
 	if p.preview() && !f.Imported {
 		// The flag replaces the list, so the line repeats what is already allowed.
 		f.Fix = "offshoot connect --name " + p.Application
-		for _, glob := range append(slices.Clone(p.globs(r.kind)), r.name) {
+		for _, glob := range append(slices.Clone(p.CopyGlobs(r.kind)), r.name) {
 			f.Fix += " --copy-" + strings.ToLower(r.kind) + " " + shellWord(glob)
 		}
 	}

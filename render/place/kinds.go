@@ -33,6 +33,8 @@ const (
 	kindSealedSecret  = "bitnami.com/SealedSecret"
 	kindMonitor       = "monitoring.coreos.com/ServiceMonitor"
 	kindGateway       = "gateway.networking.k8s.io/Gateway"
+	kindTCPRoute      = "gateway.networking.k8s.io/TCPRoute"
+	kindUDPRoute      = "gateway.networking.k8s.io/UDPRoute"
 	kindIstioGateway  = "networking.istio.io/Gateway"
 	kindIstioRoute    = "networking.istio.io/VirtualService"
 	kindIstioPolicy   = "security.istio.io/AuthorizationPolicy"
@@ -106,6 +108,8 @@ func (p *placer) noteKind(n *node) {
 		p.warn(n, "a %s keeps its old pods when a push changes it; make it a Deployment, or delete the pods", n.ref.Kind)
 	case p.full() && !isUnderstood(n):
 		p.note(n, "it is renamed, but names and selectors inside a %s are not followed", n.ref.Kind)
+	case p.shared() && !isUnderstood(n):
+		p.note(n, "it is copied as it is; hosts and namespaces inside a %s are not followed", n.ref.Kind)
 	}
 }
 

@@ -82,6 +82,12 @@ var referencePaths = sync.OnceValue(func() map[string][]referencePath {
 			toTyped("Deployment", "workloadRef.name"),
 			to(kindService, "strategy.canary.canaryService", "strategy.canary.stableService",
 				"strategy.blueGreen.activeService", "strategy.blueGreen.previewService"),
+			under("strategy.canary.trafficRouting.",
+				to("Ingress", "nginx.stableIngress", "nginx.stableIngresses", "alb.ingress", "alb.ingresses"),
+				to(kindService, "alb.rootService"),
+				to("VirtualService", "istio.virtualService.name", "istio.virtualServices.name"),
+				to("DestinationRule", "istio.destinationRule.name"),
+			),
 		),
 	}
 	addRoutePaths(table)
@@ -100,7 +106,8 @@ func addRoutePaths(table map[string][]referencePath) {
 	)
 	for _, kind := range []string{"HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute"} {
 		table["gateway.networking.k8s.io/"+kind] = under("spec.",
-			toTyped(kindService, "rules.backendRefs.name", "rules.filters.requestMirror.backendRef.name"),
+			toTyped(kindService, "rules.backendRefs.name", "rules.filters.requestMirror.backendRef.name",
+				"rules.backendRefs.filters.requestMirror.backendRef.name"),
 			toTyped("Gateway", "parentRefs.name"),
 			toTyped("", "rules.filters.extensionRef.name", "rules.backendRefs.filters.extensionRef.name"),
 		)

@@ -53,6 +53,8 @@ type placer struct {
 	claimSets map[string]string
 	// resources maps the plurals that Roles use to kinds. It is filled when first needed.
 	resources map[string][]string
+	// pods holds the labels of the declared pods. It is filled when first needed.
+	pods *labelIndex
 
 	workloads []*model.Workload
 	entries   map[model.WorkloadID][]*model.ServiceOverlay

@@ -116,7 +116,8 @@ func (r result) want(ref, path, wanted string) {
 	r.t.Helper()
 	o := r.find(ref)
 	if o == nil {
-		r.t.Fatalf("there is no %s", ref)
+		r.t.Errorf("there is no %s", ref)
+		return
 	}
 	var matches []any
 	eachField(o.Body, path, func(holder map[string]any, key string) { matches = append(matches, holder[key]) })
@@ -218,7 +219,9 @@ func BenchmarkPlace(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/%d-objects", mode, len(documents)), func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
-					Place(head, base, settings(mode))
+					if _, _, problems := Place(head, base, settings(mode)); problems != nil {
+						b.Fatal(problems)
+					}
 				}
 			})
 		}

@@ -135,6 +135,10 @@ func (p *placer) followReferences(n *node) {
 		p.followResourceNames(body)
 	case kindService:
 		editStrings(body, "spec.externalName", p.followMeshHost)
+	case kindRollout:
+		for _, at := range []string{"virtualService.name", "virtualServices.name"} {
+			editStrings(body, "spec.strategy.canary.trafficRouting.istio."+at, p.followDottedRoute)
+		}
 	case kindScaledObject:
 		editStrings(body, "spec.advanced.horizontalPodAutoscalerConfig.name", func(name string) string { return p.ObjectName("HorizontalPodAutoscaler", name) })
 	case kindIstioPolicy:
@@ -159,6 +163,15 @@ func (p *placer) follow(r reference) reference {
 		r.namespace = p.followNamespace(r.namespace)
 	}
 	return r
+}
+
+// followDottedRoute follows a VirtualService that a Rollout names as name.namespace. Left alone, that is the baseline's.
+func (p *placer) followDottedRoute(text string) string {
+	name, namespace, dotted := strings.Cut(text, ".")
+	if r := (reference{kind: "VirtualService", name: name, namespace: namespace}); dotted && p.target(r) != nil {
+		return p.nameOf(r.kind, name)
+	}
+	return text
 }
 
 func (p *placer) isOwnAccount(r reference) bool {

@@ -61,10 +61,42 @@ func (p *placer) routesOf(n *node) []route {
 		}
 	default:
 		for _, rule := range model.Maps(spec, "rules") {
-			add(stringsAt(spec, "hostnames"), stringsAt(rule, "matches.path.value"), stringsAt(rule, "backendRefs.name"))
+			add(p.hostnamesOf(n), stringsAt(rule, "matches.path.value"), stringsAt(rule, "backendRefs.name"))
 		}
 	}
 	return routes
+}
+
+// hostnamesOf returns the hosts of a Gateway API route, with "" for any. One that names none has its listeners'.
+func (p *placer) hostnamesOf(n *node) []string {
+	hosts := stringsAt(n.declared.Body, "spec.hostnames")
+	if hosts != nil {
+		return hosts
+	}
+	for _, parent := range model.Maps(n.declared.Body, "spec", "parentRefs") {
+		gateway := p.parentOf(parent)
+		if gateway == nil {
+			hosts = append(hosts, "")
+			continue
+		}
+		section, port := model.String(parent, "sectionName"), model.Int(parent, "port")
+		for _, listener := range model.Maps(gateway.declared.Body, "spec", "listeners") {
+			if (section == "" || section == model.String(listener, "name")) && (port == 0 || port == model.Int(listener, "port")) {
+				hosts = append(hosts, model.String(listener, "hostname"))
+			}
+		}
+	}
+	if hosts == nil {
+		return []string{""}
+	}
+	return distinct(hosts)
+}
+
+// parentOf returns the declared object that one of a route's parentRefs names, or nil.
+func (p *placer) parentOf(parent map[string]any) *node {
+	return p.target(reference{
+		kind: cmp.Or(model.String(parent, "kind"), "Gateway"), name: model.String(parent, "name"), namespace: model.String(parent, "namespace"),
+	})
 }
 
 func (p *placer) isServiceHost(text string) bool {
@@ -86,12 +118,31 @@ func (p *placer) placeHosts(n *node) {
 		p.placeGateway(spec)
 	case n.kind == kindIstioGateway:
 		expandStrings(spec, "servers.hosts", p.gatewayHosts)
+	case n.kind == kindTCPRoute || n.kind == kindUDPRoute:
+		p.detachFromOthersGateways(n, spec)
+	case n.kind == kindIstioRoute && isInsideMesh(n):
+		// By default it steers the calls of every pod in the mesh, the baseline's too.
+		spec["exportTo"] = []any{"."}
 	case isRoute(n.kind) && !isInsideMesh(n):
 		p.placeRoute(n, spec)
 		if len(p.IngressAnnotations) > 0 {
 			p.warn(n, "--ingress-annotation applies to Ingresses only, so a sign-in set up that way does not guard this route")
 		}
 	}
+}
+
+// detachFromOthersGateways keeps a route that has no host from competing with the baseline's for a port.
+func (p *placer) detachFromOthersGateways(n *node, spec map[string]any) {
+	declared, placed := model.Maps(n.declared.Body, "spec", "parentRefs"), model.Maps(spec, "parentRefs")
+	kept := []any{}
+	for i, parent := range declared {
+		if p.parentOf(parent) != nil {
+			kept = append(kept, placed[i])
+		} else {
+			p.note(n, "it is not attached to %s, since a %s has no host to tell previews apart by", model.String(parent, "name"), n.ref.Kind)
+		}
+	}
+	spec["parentRefs"] = kept
 }
 
 func (p *placer) placeRoute(n *node, spec map[string]any) {
@@ -108,24 +159,35 @@ func (p *placer) placeRoute(n *node, spec map[string]any) {
 			spec["tls"] = map[string]any{"secretName": p.out.NameOf(kindSecret, p.TLSSecret)}
 		}
 	case kindIstioRoute:
-		var hosts []string
-		for _, host := range stringsAt(n.declared.Body, "spec.hosts") {
-			if p.isServiceHost(host) {
-				hosts = append(hosts, p.followMeshHost(host))
-			} else {
-				hosts = append(hosts, p.hostFor(host))
-			}
-		}
-		spec["hosts"] = toList(distinct(hosts))
+		spec["hosts"] = claimEach(stringsAt(n.declared.Body, "spec.hosts"), p.meshHostFor)
 		expandStrings(spec, "tls.match.sniHosts", func(host string) []string { return []string{p.hostFor(host)} })
 		editStrings(spec, "http.redirect.authority", p.replaceHosts)
 	default:
-		if len(model.List(spec, "hostnames")) == 0 {
-			spec["hostnames"] = []any{""}
-		}
-		expandStrings(spec, "hostnames", func(host string) []string { return []string{p.hostFor(host)} })
+		spec["hostnames"] = claimEach(p.hostnamesOf(n), p.hostFor)
 		editStrings(spec, "rules.filters.requestRedirect.hostname", p.replaceHosts)
 	}
+}
+
+// claimEach lists what stands for the declared hosts here, each once.
+func claimEach(declared []string, hostFor func(string) string) []any {
+	hosts := make([]string, len(declared))
+	for i, host := range declared {
+		hosts[i] = hostFor(host)
+	}
+	return toList(distinct(hosts))
+}
+
+// meshHostFor is hostFor for a VirtualService, which may claim a Service's name too.
+// Of a Service that is not copied it gets the alias, and never the baseline's own.
+func (p *placer) meshHostFor(declared string) string {
+	host, ok := p.book.Host(declared)
+	if !ok {
+		return p.hostFor(declared)
+	}
+	if host = p.repoint(host); host.Qualified() {
+		host.Namespace = p.namespace
+	}
+	return host.String()
 }
 
 // placeGateway lets a declared Gateway accept the preview's routes. It serves only the hosts that those name.

@@ -60,6 +60,10 @@ func (p *placer) placeSelectors(n *node) {
 		p.placePeers(spec)
 	case kindMonitor, "monitoring.coreos.com/PodMonitor":
 		expandStrings(spec, "namespaceSelector.matchNames", func(name string) []string { return []string{p.followNamespace(name)} })
+		if p.shared() && model.Map(spec, "namespaceSelector")["any"] == true {
+			// It would find the baseline's pods too, which have the same labels.
+			delete(spec, "namespaceSelector")
+		}
 	}
 	if s := selectorsOf(n.kind); s != nil && spec != nil && p.full() && s.selects(spec) {
 		p.require(model.EnsureMap(spec, s.at...), s.labels...)
@@ -118,16 +122,41 @@ func (p *placer) placeScheduling(pod map[string]any) {
 
 func (p *placer) placeTerm(term map[string]any, attracts bool) {
 	expandStrings(term, "namespaces", func(name string) []string { return []string{p.followNamespace(name)} })
-	elsewhere := slices.ContainsFunc(stringsAt(term, "namespaces"), func(name string) bool { return name != p.namespace })
 	selector := model.Map(term, "labelSelector")
-	if elsewhere || term["namespaceSelector"] != nil || selector == nil {
+	if selector == nil {
 		return
+	}
+	elsewhere := slices.ContainsFunc(stringsAt(term, "namespaces"), func(name string) bool { return name != p.namespace })
+	if elsewhere || term["namespaceSelector"] != nil {
+		if !p.preview() || !p.findsOwnPods(term) {
+			return
+		}
+		// As it stands, it would also count the baseline's pods, or those of every other preview.
+		deleteKeys(term, "namespaces", "namespaceSelector")
 	}
 	p.require(selector, "matchLabels")
 	if attracts && p.shared() {
 		// The pods that it wants to be near may not have been copied.
 		term["namespaces"] = []any{p.namespace, p.BaselineNamespace}
 	}
+}
+
+// findsOwnPods reports whether an affinity term that looks into several namespaces finds the application's pods in one.
+func (p *placer) findsOwnPods(term map[string]any) bool {
+	looksHere := slices.Contains(stringsAt(term, "namespaces"), p.namespace)
+	if namespaces := model.Map(term, "namespaceSelector"); namespaces != nil {
+		ours, _ := p.selectsOwnNamespace(namespaces)
+		looksHere = looksHere || ours || parseSelector(namespaces).Matches(labels.Set{namespaceNameLabel: p.namespace})
+	}
+	if p.pods == nil {
+		p.pods = &labelIndex{}
+		for _, n := range p.nodes {
+			if template := n.declared.PodTemplate(); template != nil {
+				p.pods.add(labelsOf(template))
+			}
+		}
+	}
+	return looksHere && p.pods.hasMatch(parseSelector(model.Map(term, "labelSelector")))
 }
 
 // placePeers lets a NetworkPolicy's rules mean this environment where they meant the application.

@@ -209,28 +209,50 @@ func isLocal(host string) bool { return host == "localhost" || strings.HasSuffix
 // nameHosts gives every declared host one of its own, a single label under the domain.
 func (p *placer) nameHosts() {
 	s := &p.site
+	taken := p.takenHosts()
+	s.hosts = map[string]string{}
+	for _, r := range append([]route{s.entry}, s.routes...) {
+		if s.hosts[r.host] != "" {
+			continue
+		}
+		label := p.hostLabel(p.Environment, r.host)
+		host := p.underDomain(label)
+		for taken[host] {
+			host = p.underDomain(model.WithHash(label, r.host+" "+host, validation.DNS1123LabelMaxLength))
+		}
+		taken[host], s.hosts[r.host] = true, host
+		s.hosts[""] = cmp.Or(s.hosts[""], host)
+	}
+}
+
+// takenHosts returns the declared hosts, and those that older previews have if their routes are like these.
+func (p *placer) takenHosts() map[string]bool {
 	taken := map[string]bool{}
 	for host := range p.book.Public {
 		taken[host] = true
 	}
-	claim := func(label, declared string) string {
-		host := model.Shorten(label, validation.DNS1123LabelMaxLength) + "." + p.Domain
-		for taken[host] {
-			// Text that is too long for the limit gets a hash of all of it.
-			host = model.Shorten(label+strings.Repeat("-", 6)+declared+host, min(len(label)+6, validation.DNS1123LabelMaxLength)) + "." + p.Domain
-		}
-		taken[host] = true
-		return host
-	}
-	main := p.Environment + "-" + p.Application
-	s.hosts = map[string]string{"": claim(main, "")}
-	s.hosts[s.entry.host] = s.hosts[""]
-	for _, r := range s.routes {
-		if s.hosts[r.host] == "" {
-			first, _, _ := strings.Cut(r.host, ".")
-			s.hosts[r.host] = claim(cmp.Or(model.Slug(first), "host")+"-"+main, r.host)
+	for _, other := range p.Earlier {
+		if model.MayShareHosts(p.Environment, other) {
+			for _, r := range p.site.routes {
+				taken[p.underDomain(p.hostLabel(other, r.host))] = true
+			}
 		}
 	}
+	return taken
+}
+
+// hostLabel returns the label that a preview would like for a declared host.
+func (p *placer) hostLabel(environment, declared string) string {
+	main := environment + "-" + p.Application
+	if declared == "" || declared == p.site.entry.host {
+		return main
+	}
+	first, _, _ := strings.Cut(declared, ".")
+	return cmp.Or(model.Slug(first), "host") + "-" + main
+}
+
+func (p *placer) underDomain(label string) string {
+	return model.Shorten(label, validation.DNS1123LabelMaxLength) + "." + p.Domain
 }
 
 // hostFor returns the preview's host in place of a declared one. What no route names gets the main entry's.
