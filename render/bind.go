@@ -49,6 +49,10 @@ func Bind(p *Plan, f model.Facts, prev Record) (Bound, Record) {
 	b.copyApplicationSecret()
 	b.noteMissing()
 	bound := Bound{Waves: b.waves(), Report: b.report, Waiting: b.aliases.waiting}
+	if bound.Waiting {
+		// Only a Service can be waited for, so the first wave is that of the addresses.
+		bound.Waves, bound.Later = []Wave{{Objects: bound.Waves[0].Objects}}, bound.Waves[1:]
+	}
 	for _, id := range slices.Sorted(maps.Keys(b.blocked)) {
 		bound.Blocked = append(bound.Blocked, b.blocked[id])
 		b.report.Notes = append(b.report.Notes, model.Note{Subject: string(id), Text: b.blocked[id].Message, Warning: true})

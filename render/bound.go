@@ -15,6 +15,8 @@ type Bound struct {
 	// Waiting says that workloads are held back until their Services have cluster IPs.
 	// Sync these waves without pruning, then bind again with the new facts.
 	Waiting bool
+	// Later holds the waves that wait. They name what is to come, and must not be applied.
+	Later []Wave
 	// Blocked workloads are in no wave, and keep what they run. Do not prune while there are any.
 	Blocked []Blocked
 }

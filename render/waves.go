@@ -28,9 +28,6 @@ func stepOf(o *model.Object) step { return step{o.Phase, o.Weight} }
 func (b *binder) waves() []Wave {
 	steps := b.outputsByStep()
 	order := slices.SortedFunc(maps.Keys(steps), step.compare)
-	if b.aliases.waiting {
-		order = []step{{phase: phaseAddresses}}
-	}
 	waves := make([]Wave, len(order))
 	for i, s := range order {
 		waves[i] = Wave{Objects: steps[s], Await: i < len(order)-1 && !b.settings.Asleep}

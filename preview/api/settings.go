@@ -71,6 +71,10 @@ func (a *Application) Settings(e *Environment) model.Settings {
 	for _, l := range e.Spec.Links {
 		s.HandLinks = append(s.HandLinks, model.HandLink(l))
 	}
+	if a.Status.BaselineNamespace == "" {
+		// Nothing is copied from a namespace that is only a guess.
+		s.CopySecrets, s.CopyConfigMaps = nil, nil
+	}
 	if !a.IsPreview(e) {
 		s.Mode = model.ModeBaseline
 	}

@@ -29,6 +29,10 @@ type Memory struct {
 	Asked     string          `json:"asked,omitempty"`
 	Bound     render.Record   `json:"bound,omitzero"`
 	Inventory apply.Inventory `json:"inventory,omitempty"`
+	// Emptying says that removal has begun, and must finish before anything is applied again.
+	Emptying bool `json:"emptying,omitempty"`
+	// Receipts are those of a baseline that was disconnected, so that its Jobs do not run again.
+	Receipts string `json:"receipts,omitempty"`
 }
 
 // Revision is a commit as read, with the images chosen for it.
@@ -63,7 +67,7 @@ func RecordOf(environment client.ObjectKey) *Record {
 // Value decodes the record as last loaded or saved. With none, it gives that of a new
 // environment, whose seed stays the same until it is saved.
 func (r *Record) Value() (*Memory, error) {
-	if r.packed == nil {
+	if !r.Exists() {
 		if r.newSeed == nil {
 			r.newSeed = make([]byte, 32)
 			_, _ = rand.Read(r.newSeed)

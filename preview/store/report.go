@@ -20,7 +20,7 @@ func ReportOf(environment client.ObjectKey) *Report {
 
 // Value decodes the report as last loaded or saved. It is nil if there is none.
 func (r *Report) Value() (*report.Report, error) {
-	if r.packed == nil {
+	if !r.Exists() {
 		return nil, nil
 	}
 	var value report.Report

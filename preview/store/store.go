@@ -53,24 +53,22 @@ func (d *Document) Key() client.ObjectKey {
 // Doubt makes the next save write even the same text, as after someone deleted the document.
 func (d *Document) Doubt() { d.digest = "" }
 
-// Load reads the document from the cluster. One that does not exist loads as empty.
+// Load reads the document from the cluster. One that does not exist loads as empty, and so does a
+// stranger's object of its name, which then cannot be saved over. One that lacks a part fails to decode.
 func (d *Document) Load(ctx context.Context, c client.Reader) error {
 	head, packed, err := d.get(ctx, c, d.name)
-	if apierrors.IsNotFound(err) {
-		*d = Document{environment: d.environment, name: d.name, secret: d.secret}
-		return nil
-	}
-	if err != nil {
+	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("read %s: %w", d.name, err)
 	}
 	if head.GetLabels()[ownerLabel] != d.environment.Name {
-		return fmt.Errorf("read %s: it exists and was not written by Offshoot", d.name)
+		d.clear()
+		return nil
 	}
 	digest := head.GetAnnotations()[digestAnnotation]
 	parts, _ := strconv.Atoi(head.GetAnnotations()[partsAnnotation])
 	for i := 1; i < parts; i++ {
 		_, part, err := d.get(ctx, c, d.partName(digest, i))
-		if err != nil {
+		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("read part %d of %s: %w", i+1, d.name, err)
 		}
 		packed = append(packed, part...)
@@ -86,9 +84,14 @@ func (d *Document) Delete(ctx context.Context, c client.Writer) error {
 	if err != nil {
 		return fmt.Errorf("delete %s: %w", d.name, err)
 	}
-	*d = Document{environment: d.environment, name: d.name, secret: d.secret}
+	d.clear()
 	return nil
 }
+
+func (d *Document) clear() { *d = Document{environment: d.environment, name: d.name, secret: d.secret} }
+
+// Exists reports whether something was loaded or saved.
+func (d *Document) Exists() bool { return d.resourceVersion != "" }
 
 func (d *Document) text() ([]byte, error) {
 	r, err := gzip.NewReader(bytes.NewReader(d.packed))

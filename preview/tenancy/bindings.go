@@ -90,29 +90,33 @@ func (k *Keeper) holders(ctx context.Context, controllerNamespace string, roles 
 }
 
 func (k *Keeper) bind(ctx context.Context, application, namespace, role string, subjects []rbacv1.Subject) error {
-	binding := &rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: role + ":" + application}}
-	if err := k.client.Get(ctx, client.ObjectKeyFromObject(binding), binding); client.IgnoreNotFound(err) != nil {
+	want := &rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: role + ":" + application, Labels: map[string]string{AccessLabel: application}},
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},
+		Subjects:   subjects,
+	}
+	var seen rbacv1.RoleBinding
+	if err := k.client.Get(ctx, client.ObjectKeyFromObject(want), &seen); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if slices.Equal(binding.Subjects, subjects) {
+	if slices.Equal(seen.Subjects, subjects) && (seen.RoleRef == want.RoleRef || len(subjects) == 0) {
 		return nil
 	}
-	before := binding.DeepCopy()
-	binding.Labels = map[string]string{AccessLabel: application}
-	binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role}
-	binding.Subjects = subjects
 	var err error
-	if before.ResourceVersion == "" {
-		err = k.client.Create(ctx, binding)
-	}
-	// One that has lost its label exists, though the watch does not show it.
-	if before.ResourceVersion != "" || apierrors.IsAlreadyExists(err) {
-		err = k.client.Patch(ctx, binding, client.MergeFrom(before))
+	if seen.RoleRef == want.RoleRef {
+		want = seen.DeepCopy()
+		want.Subjects = subjects
+		err = k.client.Patch(ctx, want, client.MergeFrom(&seen))
+	} else if err = k.client.Create(ctx, want); apierrors.IsAlreadyExists(err) {
+		// It has lost its label, so that the watch does not show it, or has another role, which cannot be changed.
+		if err = k.client.Delete(ctx, want); err == nil {
+			err = k.client.Create(ctx, want)
+		}
 	}
 	if err != nil {
 		return err
 	}
-	return k.awaitWatch(ctx, binding, before.ResourceVersion)
+	return k.awaitWatch(ctx, want, seen.ResourceVersion)
 }
 
 // Unbind takes back all that was granted for an application, in every namespace.

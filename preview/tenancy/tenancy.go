@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,8 +60,10 @@ func NewKeeper(c client.Client) *Keeper {
 
 // Ensure makes the namespace ready for the application's objects.
 func (k *Keeper) Ensure(ctx context.Context, app *api.Application, claim Claim) error {
-	if claim.Namespace == app.Namespace {
-		return &Refusal{fmt.Sprintf("namespace %s is the controller's own; choose another with connect --baseline-namespace", claim.Namespace)}
+	if claim.Baseline {
+		if err := k.AdmitBaseline(ctx, app, claim.Namespace); err != nil {
+			return err
+		}
 	}
 	k.locks.LockKey(claim.Namespace)
 	defer func() { _ = k.locks.UnlockKey(claim.Namespace) }()
@@ -82,6 +85,43 @@ func (k *Keeper) Ensure(ctx context.Context, app *api.Application, claim Claim) 
 		return fmt.Errorf("bind roles in namespace %s: %w", claim.Namespace, err)
 	}
 	return nil
+}
+
+// Restore makes a namespace's bindings right again if it still exists, so that objects can be removed from it.
+func (k *Keeper) Restore(ctx context.Context, app *api.Application, claim Claim) error {
+	var namespace corev1.Namespace
+	if err := k.client.Get(ctx, client.ObjectKey{Name: claim.Namespace}, &namespace); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if _, refused := admit(app, claim, &namespace); refused == nil {
+		return k.Ensure(ctx, app, claim)
+	}
+	return nil
+}
+
+// AdmitBaseline refuses a namespace that cannot be the baseline's, whether we deploy there or only copy
+// from there. Files can choose it, so what is plainly someone else's must be named by the Application.
+func (k *Keeper) AdmitBaseline(ctx context.Context, app *api.Application, name string) error {
+	var namespace corev1.Namespace
+	if err := k.client.Get(ctx, client.ObjectKey{Name: name}, &namespace); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	var whose string
+	switch owner := namespace.Labels[model.ApplicationLabel]; {
+	case name == app.Namespace:
+		whose = "the controller's own"
+	case app.HasRepository() && (name == model.Workspace(app.Name) || strings.HasPrefix(name, app.Name+"-preview-")):
+		whose = "for previews"
+	case name == app.Spec.BaselineNamespace:
+		return nil
+	case strings.HasPrefix(name, "kube-"):
+		whose = "Kubernetes' own"
+	case owner != "" && owner != app.Name:
+		whose = "application " + owner + "'s"
+	default:
+		return nil
+	}
+	return &Refusal{fmt.Sprintf("namespace %s is %s; say where the baseline lives with connect --baseline-namespace", name, whose)}
 }
 
 // admit reports whether we made the namespace for this application, or refuses it.

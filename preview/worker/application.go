@@ -101,6 +101,10 @@ func (r *applicationReconciler) Reconcile(ctx context.Context, request reconcile
 	}
 	if err = errors.Join(err, r.reportApplication(ctx, app, state, found)); err != nil {
 		r.metrics.errors.WithLabelValues("application").Inc()
+		if wait > 0 {
+			// Backing off must not slow the polls.
+			r.applications.wakeAfter(app.Name, wait)
+		}
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: wait}, nil
@@ -149,7 +153,7 @@ func (r *applicationReconciler) pass(ctx context.Context, app *api.Application, 
 	if more {
 		r.applications.wake(app.Name, routine)
 		found = verdict{working, meta.ProgressingReason, "making environments"}
-	} else if err == nil && trouble == nil && found.mood == ready {
+	} else if err == nil && state.poller != nil && state.poller.failure == nil && (world.PullRequests != nil || !schedule.NeedsPullRequests(&app.Spec)) {
 		state.first = false
 	}
 	return found, soonest(nextPoll, nextSleep), errors.Join(trouble, err)
@@ -167,43 +171,45 @@ func (r *applicationReconciler) survey(ctx context.Context, app *api.Application
 	if r.pollDue(app, state, world.Environments) {
 		r.poll(ctx, app, p)
 	}
-	if p.failure != nil {
-		return verdict{retrying, "GitOperationFailed", p.failure.Error()}, nil
-	}
-	// Previews do not wait for the baseline.
-	baselineErr := r.settleBaseline(ctx, app, state)
-	open, forgeFailure := p.pulls.latest()
-	world.Listing, world.Tips, world.PullRequests = p.listing, p.tips, open
-	if err := p.describe(ctx, app, world.Undescribed()); err != nil {
+	if p.failure == nil {
+		var forgeFailure error
+		world.Listing, world.Tips = p.listing, p.tips
+		world.PullRequests, world.Relisting, forgeFailure = p.pulls.latest()
+		heads := world.Undescribed()
+		if p.failure = p.fetchAll(ctx, heads); p.failure == nil {
+			// Neither a branch that cannot be read nor the baseline holds up the other previews.
+			branchErr := p.describe(ctx, heads, app.Spec.OnlyPaths)
+			app.Status.Dormant = world.Dormant()
+			baselineErr := r.settleBaseline(ctx, app, state)
+			workspaceErr := asSetting(r.tenancy.Ensure(ctx, app, tenancy.Claim{Namespace: model.Workspace(app.Name)}))
+			return r.surveyed(app, world, forgeFailure), cmp.Or(workspaceErr, baselineErr, branchErr)
+		}
 		r.metrics.errors.WithLabelValues("git").Inc()
-		p.failure = err
-		return verdict{retrying, "GitOperationFailed", err.Error()}, nil
 	}
-	app.Status.Dormant = world.Dormant()
-	if err := r.ensureNamespace(ctx, app, tenancy.Claim{Namespace: model.Workspace(app.Name)}); err != nil {
-		return verdict{}, err
-	}
-	return r.surveyed(app, open != nil, forgeFailure), baselineErr
+	return verdict{retrying, "GitOperationFailed", p.failure.Error()}, nil
 }
 
-func (r *applicationReconciler) surveyed(app *api.Application, listed bool, forgeFailure error) verdict {
+func (r *applicationReconciler) surveyed(app *api.Application, world *schedule.World, forgeFailure error) verdict {
 	needed := schedule.NeedsPullRequests(&app.Spec)
 	// A restart is no news.
 	wasReady := app.Status.ObservedGeneration == app.Generation && apimeta.IsStatusConditionTrue(app.Status.Conditions, meta.ReadyCondition)
 	switch {
 	case forgeFailure != nil:
 		return verdict{retrying, "ForgeFailed", fmt.Sprintf("pushes are applied, but pull requests cannot be listed: %v", forgeFailure)}
-	case needed && !listed && !wasReady:
+	case needed && world.PullRequests == nil && !wasReady:
 		return verdict{working, meta.ProgressingReason, "listing pull requests"}
 	}
 	if err := r.remotes.of(app.Name).notices.failure(); err != nil {
 		return verdict{ready, "CommentFailed", fmt.Sprintf("previews are up to date, but pull requests cannot be told: %v", err)}
 	}
+	if clash := world.NameClash(); clash != nil {
+		return verdict{ready, "NameClash", clash.Error()}
+	}
 	return verdict{ready, meta.SucceededReason, "previews are up to date with the repository"}
 }
 
-func (r *applicationReconciler) ensureNamespace(ctx context.Context, app *api.Application, claim tenancy.Claim) error {
-	err := r.tenancy.Ensure(ctx, app, claim)
+// asSetting marks a refused namespace as something that only new settings can cure.
+func asSetting(err error) error {
 	if _, refused := errors.AsType[*tenancy.Refusal](err); refused {
 		return settingError{err}
 	}

@@ -127,6 +127,9 @@ func (r *applicationReconciler) deleteEnvironment(ctx context.Context, e *api.En
 // Without it, the pass that follows a write could repeat it.
 type written map[string]write
 
+// justMadeFor is how long an Environment that we made is believed in before the watch shows it.
+const justMadeFor = 5 * time.Second
+
 type write struct {
 	environment *api.Environment
 	at          time.Time
@@ -147,7 +150,7 @@ func (w written) overlay(watched []api.Environment) []*api.Environment {
 	}
 	for name, ours := range w {
 		// One that the watch lacks was made a moment ago, or else is gone.
-		justMade := ours.environment.Generation == 1 && time.Since(ours.at) < 5*time.Second
+		justMade := ours.environment.Generation == 1 && time.Since(ours.at) < justMadeFor
 		switch {
 		case seen[name]:
 		case justMade:

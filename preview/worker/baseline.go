@@ -63,6 +63,8 @@ const trunkPatience = 3 * time.Second
 type trunkReading struct {
 	*background[trunkAnswer]
 	commit gitsource.Commit
+	// vouched says that an administrator connected this very commit.
+	vouched bool
 }
 
 // trunkAnswer has no namespace and no error for a commit with errors.
@@ -96,11 +98,17 @@ func (r *applicationReconciler) readBaselineNamespace(ctx context.Context, app *
 			answer.at = time.Now()
 			return answer
 		}
-		state.trunk = &trunkReading{inBackground(p.lifetime, trunkPatience, read, func() { r.applications.wake(in.Application, routine) }), head}
+		state.trunk = &trunkReading{inBackground(p.lifetime, trunkPatience, read, func() { r.applications.wake(in.Application, routine) }), head, state.first}
 	}
-	if answer := state.trunk.finished(); answer != nil {
-		app.Status.BaselineNamespace = answer.namespace
+	answer := state.trunk.finished()
+	if answer == nil || answer.namespace == "" {
+		return nil
 	}
+	if copies := len(app.Spec.CopySecrets)+len(app.Spec.CopyConfigMaps) > 0; copies && !state.trunk.vouched {
+		return settingErrorf("a push since connecting puts the baseline in namespace %s, which previews would copy from; "+
+			"if that is right, confirm it with connect --baseline-namespace %[1]s", answer.namespace)
+	}
+	app.Status.BaselineNamespace = answer.namespace
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -97,7 +98,7 @@ func (c *candidate) settlesGuess(running *store.Revision) bool {
 // attempt starts a reading, and waits a little for it.
 func (p *pass) attempt(key string, a *attempt) {
 	p.state.abandonAttempt()
-	r := reading{worker: p.worker, app: p.app, env: p.env, settings: p.settings, seed: p.memory.Seed, running: p.memory.Revision}
+	r := reading{worker: p.worker, app: p.app, env: p.env, settings: p.settings, seed: p.memory.Seed, running: p.memory.Revision, seedLost: p.recordLost()}
 	read := func(ctx context.Context) candidate {
 		c := r.run(ctx, key)
 		if wait := c.retryWait(a.tries, r.app.Spec.Interval.Duration); wait > 0 {
@@ -140,6 +141,10 @@ func (p *pass) obstacle(next *candidate, problems model.Problems) *outcome {
 		return p.waitingForImages(next.missing)
 	case next.revision == nil:
 		return &outcome{state: api.StateProgressing, verdict: verdict{working, meta.ProgressingReason, "rendering"}}
+	case p.recordLost() && p.env.Spec.Release == p.state.firstRelease &&
+		slices.ContainsFunc(next.revision.Declared.Objects, func(o *model.Object) bool { return o.Random }):
+		return &outcome{state: api.StateFailed, verdict: verdict{stalled, "RecordLost", "the record is gone, so the chart's passwords would change " +
+			`while its data stays; restore Secret ` + p.state.record.Key().Name + ` and restart the controller, or accept new ones with "offshoot up"`}}
 	}
 	return nil
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -151,7 +153,11 @@ func (w *worker) setFinalizer(ctx context.Context, object client.Object, present
 	})
 }
 
+// A network error names our end of the connection, whose port would make every poll's failure news.
+var localAddress = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\S+:\d+->`) })
+
 func (r *applicationReconciler) reportApplication(ctx context.Context, app *api.Application, state *applicationState, v verdict) error {
+	v.message = localAddress().ReplaceAllString(v.message, "")
 	r.announce(ctx, app, state.status.Conditions, v)
 	v.mark(&app.Status.Conditions, app.Generation)
 	app.Status.ObservedGeneration = app.Generation

@@ -44,7 +44,7 @@ func (r *applicationReconciler) disconnect(ctx context.Context, app *api.Applica
 	}
 	slices.Sort(names)
 	found := verdict{working, "Removing", "removing " + strings.Join(names[:min(len(names), 10)], ", ")}
-	return reconcile.Result{}, r.reportApplication(ctx, app, state, found)
+	return reconcile.Result{RequeueAfter: justMadeFor}, r.reportApplication(ctx, app, state, found)
 }
 
 func (r *applicationReconciler) release(ctx context.Context, app *api.Application) error {
@@ -58,7 +58,7 @@ func (r *applicationReconciler) release(ctx context.Context, app *api.Applicatio
 	if err != nil {
 		return err
 	}
-	if empty || purges(app) {
+	if app.HasRepository() && (empty || purges(app)) {
 		if err := r.tenancy.Delete(ctx, app.Name, workspace); err != nil {
 			return err
 		}

@@ -49,6 +49,8 @@ type environmentState struct {
 	deleted   atomic.Bool
 
 	attempt *attempt
+	// firstRelease is the last "offshoot up" from before this state was made.
+	firstRelease string
 	// rollingOut holds from a commit's first apply until all its waves are through.
 	rollingOut bool
 	// released says that our finalizer is off, which the watch may not show yet.
@@ -59,7 +61,7 @@ func (w *worker) setUpEnvironments(mgr manager.Manager) error {
 	q := w.environments
 	return builder.ControllerManagedBy(mgr).
 		Named("environment").
-		Watches(&api.Environment{}, onChange(q, environmentChanged)).
+		Watches(&api.Environment{}, onChange(q, w.environmentChanged)).
 		Watches(&api.Application{}, onChange(q, w.applicationChanged)).
 		Watches(&corev1.Namespace{}, onChange(q, func(ctx context.Context, before, _ *corev1.Namespace, wake wakeFunc) {
 			if before != nil {
@@ -80,10 +82,17 @@ func (w *worker) setUpEnvironments(mgr manager.Manager) error {
 		Complete(&environmentReconciler{worker: w})
 }
 
-func environmentChanged(_ context.Context, before, after *api.Environment, wake wakeFunc) {
+func (w *worker) environmentChanged(ctx context.Context, before, after *api.Environment, wake wakeFunc) {
 	switch {
 	case before == nil:
 		wake(after.Name, bulk)
+		// Times of creation are whole seconds, so a preview that has already chosen its hosts may be the one to give way.
+		others, _ := w.environmentsOf(ctx, after.Application())
+		for i := range others {
+			if model.MayShareHosts(after.ShortName(), others[i].ShortName()) {
+				wake(others[i].Name, bulk)
+			}
+		}
 	case after == nil:
 		wake(before.Name, routine)
 	case before.Generation != after.Generation || before.UID != after.UID || len(before.Finalizers) != len(after.Finalizers):
@@ -172,7 +181,7 @@ func (r *environmentReconciler) stateOf(ctx context.Context, env *api.Environmen
 	key := client.ObjectKeyFromObject(env)
 	wake := func() { r.environments.wake(key.Name, routine) }
 	state := &environmentState{
-		uid: env.UID, status: env.Status, record: store.RecordOf(key), report: store.ReportOf(key),
+		uid: env.UID, status: env.Status, firstRelease: env.Spec.Release, record: store.RecordOf(key), report: store.ReportOf(key),
 		facts: r.live.view(wake), secrets: r.live.view(wake),
 	}
 	for live, document := range state.stored() {

@@ -38,7 +38,7 @@ func (w *worker) letters(ctx context.Context, app *api.Application) (owed []lett
 		return nil, err
 	}
 	environments = slices.DeleteFunc(environments, func(e api.Environment) bool {
-		return len(e.Spec.PullRequests) == 0 || !e.DeletionTimestamp.IsZero()
+		return len(e.Spec.PullRequests) == 0 || !app.IsPreview(&e) || !e.DeletionTimestamp.IsZero()
 	})
 	slices.SortFunc(environments, func(a, b api.Environment) int { return activeAt(&b).Compare(activeAt(&a)) })
 	attached := map[int]bool{}

@@ -25,8 +25,6 @@ type outcome struct {
 	changes   []apply.Change
 	// complete says that every wave is applied.
 	complete bool
-	// emptied says that the environment has no objects and no report.
-	emptied bool
 	// recheck, if not zero, is when to look again though no watch says so.
 	recheck time.Duration
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -74,24 +75,27 @@ func (p *poller) watch(changed func()) {
 	}
 }
 
-// describe fetches the branches, all at once, and notes what scheduling needs to know of each.
-// A branch that went or moved meanwhile is left for the next poll.
-func (p *poller) describe(ctx context.Context, app *api.Application, heads map[string]gitsource.Commit) error {
+// fetchAll fetches the branches, and the default one for their merge bases, in one request.
+func (p *poller) fetchAll(ctx context.Context, heads map[string]gitsource.Commit) error {
 	if len(heads) == 0 {
 		return nil
 	}
-	trunk := p.listing.Heads[p.listing.Default]
 	wanted := maps.Clone(heads)
-	wanted[p.listing.Default] = trunk
-	if err := p.fetch(ctx, wanted); err != nil {
-		return err
-	}
+	wanted[p.listing.Default] = p.listing.Heads[p.listing.Default]
+	return p.fetch(ctx, wanted)
+}
+
+// describe notes what scheduling needs to know of each fetched branch. One that went or moved
+// meanwhile is left for the next poll.
+func (p *poller) describe(ctx context.Context, heads map[string]gitsource.Commit, onlyPaths []string) error {
+	trunk := p.listing.Heads[p.listing.Default]
 	var first error
-	for branch, commit := range heads {
+	for _, branch := range slices.Sorted(maps.Keys(heads)) {
+		commit := heads[branch]
 		if !p.repository.Has(commit) || !p.repository.Has(trunk) {
 			continue
 		}
-		tip, err := p.tipOf(ctx, commit, trunk, app.Spec.OnlyPaths)
+		tip, err := p.tipOf(ctx, commit, trunk, onlyPaths)
 		if err == nil {
 			p.tips[branch] = tip
 		} else if first == nil {
@@ -129,10 +133,11 @@ type pullLister struct {
 
 const forgeTimeout = 2 * time.Minute
 
-func (l *pullLister) latest() (*schedule.PullRequests, error) {
+// latest returns the last good list, whether a newer one may be coming, and why the last attempt failed.
+func (l *pullLister) latest() (open *schedule.PullRequests, relisting bool, failure error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.open, l.failure
+	return l.open, l.running || l.failure != nil, l.failure
 }
 
 // refresh starts a listing. The last good list outlives a failure, since it can only repeat the

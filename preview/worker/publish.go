@@ -34,7 +34,7 @@ func (p *pass) publish(ctx context.Context, o *outcome) error {
 }
 
 func (p *pass) saveReport(ctx context.Context, o *outcome) error {
-	if o.emptied || o.state == api.StateRemoving || (o.report == nil && len(o.problems) == 0 && p.state.report.Digest() == "") {
+	if o.state == api.StateRemoving || (o.report == nil && len(o.problems) == 0 && !p.state.report.Exists()) {
 		return nil
 	}
 	// A report that cannot be read is replaced.
@@ -76,7 +76,7 @@ func (p *pass) status(o *outcome) api.EnvironmentStatus {
 		status.Namespace, status.ApplicationGeneration = p.settings.Namespace(), p.app.Generation
 	}
 	o.mark(&status.Conditions, p.env.Generation)
-	if o.emptied {
+	if p.emptied {
 		status.Commit, status.URL, status.Workloads, status.Receipts = "", "", nil, ""
 	}
 	if o.report == nil {

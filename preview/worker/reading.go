@@ -25,6 +25,8 @@ type reading struct {
 	seed     []byte
 	// running is the last good revision, if there is one.
 	running *store.Revision
+	// seedLost says that the seed is not the one that the running objects came from.
+	seedLost bool
 
 	*access
 }
@@ -73,7 +75,8 @@ func (r reading) head(ctx context.Context, revision *store.Revision) (fs.FS, err
 
 func (r reading) environmentSources() source.Sources {
 	in := r.sources(r.app, r.access)
-	in.Preview, in.Seed, in.MarkRandom = r.app.IsPreview(r.env), r.seed, r.settings.Mode == model.ModeShared
+	in.Preview, in.Seed, in.Urgent = r.app.IsPreview(r.env), r.seed, r.running != nil
+	in.MarkRandom = r.settings.Mode == model.ModeShared || r.seedLost
 	if !r.app.HasRepository() {
 		in.Path, in.Namespace = "", r.settings.BaselineNamespace
 	}

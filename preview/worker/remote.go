@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"offshoot.dev/offshoot/gitsource"
 	"offshoot.dev/offshoot/gitsource/forge"
@@ -53,6 +54,9 @@ type remote struct {
 	secrets  *liveView
 	openedAt accessKey
 	access   *access
+	// uid and generation are of the newest settings seen.
+	uid        types.UID
+	generation int64
 }
 
 // access is an application's repository, forge and registry logins, as its present settings give them.
@@ -121,6 +125,11 @@ func (rs *remotes) open(ctx context.Context, app *api.Application) (*access, err
 	r := rs.of(app.Name)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.access != nil && app.UID == r.uid && app.Generation < r.generation {
+		// A reading that began under older settings must not bring them back.
+		return r.access, nil
+	}
+	r.uid, r.generation = app.UID, app.Generation
 	key := accessKey{
 		url: app.Spec.URL, forge: app.Spec.Forge, forgeURL: app.Spec.ForgeURL,
 		insecure: app.Spec.Insecure, needsForge: schedule.NeedsPullRequests(&app.Spec),
@@ -148,6 +157,10 @@ func (r *remote) readSecrets(ctx context.Context, app *api.Application) (secret,
 	if app.Spec.SecretRef != nil {
 		name = app.Spec.SecretRef.Name
 		keys = append(keys, keyOf(name))
+		if name == app.Spec.RegistrySecret || name == app.Spec.TLSSecret {
+			return nil, nil, settingErrorf("previews would get a copy of Secret %s, which holds the repository's credentials; "+
+				"give --registry-secret and --tls-secret Secrets of their own", name)
+		}
 	}
 	if app.Spec.RegistrySecret != "" {
 		keys = append(keys, keyOf(app.Spec.RegistrySecret))
@@ -208,7 +221,7 @@ func newForge(url gitsource.URL, key accessKey, secret map[string][]byte) (forge
 		secret = maps.Clone(secret)
 		delete(secret, "password")
 	}
-	signedIn := len(secret["password"])+len(secret["bearerToken"])+len(secret["githubAppID"]) > 0
+	signedIn := len(secret["password"])+len(secret["bearerToken"])+len(secret["githubAppPrivateKey"]) > 0
 	switch {
 	case kind == "" && key.needsForge:
 		return nil, errors.New("pull requests come from a forge, and this host's kind is not known; add --forge github, gitlab or gitea")

@@ -1,13 +1,15 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"offshoot.dev/offshoot/apply"
 	"offshoot.dev/offshoot/preview/api"
-	"offshoot.dev/offshoot/render"
+	"offshoot.dev/offshoot/preview/store"
 	"offshoot.dev/offshoot/render/model"
 )
 
@@ -26,7 +28,7 @@ func (p *pass) remove(ctx context.Context) (*outcome, error) {
 		if result, err := p.empty(ctx); result != nil || err != nil {
 			return result, err
 		}
-	} else if err := p.state.report.Delete(ctx, p.client); err != nil {
+	} else if err := p.leaveRunning(ctx); err != nil {
 		return nil, err
 	}
 	err := p.setFinalizer(ctx, p.env, false)
@@ -34,53 +36,73 @@ func (p *pass) remove(ctx context.Context) (*outcome, error) {
 	return nil, err
 }
 
+func (p *pass) leaveRunning(ctx context.Context) error {
+	if p.memory.Revision != nil {
+		p.memory.Receipts = cmp.Or(p.state.status.Receipts, p.memory.Receipts)
+		if err := p.save(ctx); err != nil {
+			return err
+		}
+	}
+	return p.state.report.Delete(ctx, p.client)
+}
+
 // down removes a preview's objects and data, and leaves its Environment.
 func (p *pass) down(ctx context.Context) (*outcome, error) {
 	p.state.rest()
-	if p.state.status.State != api.StateDown || p.state.record.Digest() != "" {
+	if p.state.status.State != api.StateDown || p.state.record.Exists() {
 		if result, err := p.empty(ctx); result != nil || err != nil {
 			return result, err
 		}
 	}
-	result := settledOutcome(api.StateDown, `removed until the next push or "offshoot up"`)
-	result.emptied = true
-	return result, nil
+	return settledOutcome(api.StateDown, `removed until the next push or "offshoot up"`), nil
 }
 
 // empty removes all that the environment has. It returns an outcome for as long as something remains.
-func (p *pass) empty(ctx context.Context) (*outcome, error) {
+func (p *pass) empty(ctx context.Context) (_ *outcome, err error) {
+	if p.env.DeletionTimestamp.IsZero() && p.state.record.Exists() {
+		p.memory.Emptying = true
+		if err := p.save(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if result, err := p.vacate(ctx); result != nil || err != nil {
 		return result, err
 	}
-	if err := p.state.report.Delete(ctx, p.client); err != nil {
+	if err := errors.Join(p.state.report.Delete(ctx, p.client), p.state.record.Delete(ctx, p.client)); err != nil {
 		return nil, err
 	}
-	return nil, p.state.record.Delete(ctx, p.client)
+	p.emptied = true
+	return nil, p.recall()
 }
 
-// leave clears a preview out of its old namespace, after its application changed mode.
-func (p *pass) leave(ctx context.Context, namespace string) (*outcome, error) {
-	if !p.app.IsPreview(p.env) {
-		// The Application reconciler moves a baseline only when none is deployed, so this is the record
-		// of one that was disconnected. It keeps running where it is, and this one starts afresh.
-		p.memory.Inventory, p.memory.Bound = nil, render.Record{}
-		return nil, nil
+// startAfresh finishes a removal that was begun, and clears a preview out of its old namespace
+// after its application changed mode. It returns an outcome for as long as something remains.
+func (p *pass) startAfresh(ctx context.Context) (*outcome, error) {
+	moved := p.memory.Namespace != "" && p.memory.Namespace != p.settings.Namespace()
+	switch {
+	case p.memory.Emptying || (moved && p.app.IsPreview(p.env)):
+		return p.empty(ctx)
+	case moved:
+		// A baseline moves only while none is deployed, so this is the record of one that was
+		// disconnected. That keeps running where it is.
+		p.memory = &store.Memory{Version: store.RecordVersion, Seed: p.memory.Seed}
 	}
-	if result, err := p.vacate(ctx); result != nil || err != nil {
-		return result, err
-	}
-	p.memory.Namespace, p.memory.Inventory, p.memory.Bound = namespace, nil, render.Record{}
-	return nil, p.save(ctx)
+	return nil, nil
 }
 
 func (p *pass) vacate(ctx context.Context) (*outcome, error) {
-	namespace := p.memory.Namespace
+	namespace := cmp.Or(p.memory.Namespace, p.state.status.Namespace)
 	if namespace == "" && p.app != nil {
 		// Nothing was applied, but secrets may have been set.
 		namespace = p.settings.Namespace()
 	}
 	if namespace == "" {
 		return nil, nil
+	}
+	if p.app != nil {
+		if err := p.tenancy.Restore(ctx, p.app, p.claim(namespace)); err != nil {
+			return nil, err
+		}
 	}
 	owner := p.owner(p.env.Name, namespace)
 	removal, err := p.applier.Remove(ctx, owner, p.memory.Inventory, true)
