@@ -18,12 +18,12 @@ func (r *Renderer) compare(ctx context.Context, head *folder, declared *model.De
 	}
 	shared := s.Mode == model.ModeShared
 	base, err := findBase(ctx, head, o)
-	if err != nil && (shared || o.Base != "") {
-		return nil, err
-	}
-	if err != nil {
+	switch {
+	case base == nil && !shared && o.Base == "":
 		// With nothing to compare with, full mode gives every entry its image.
 		return nil, nil
+	case err != nil:
+		return nil, err
 	}
 	if err := markTouched(head, base, declared.Overlay, s); err != nil || !shared && o.ObjectsOnly {
 		return nil, err
@@ -79,7 +79,10 @@ func findBase(ctx context.Context, head *folder, o Options) (*folder, error) {
 		return nil, fmt.Errorf("find the merge base of HEAD and %s: %w; in a shallow clone, run git fetch --unshallow", tip.Short(), err)
 	}
 	files, err := repository.Files(mergeBase)
-	return &folder{files: files, path: head.path}, err
+	if err != nil {
+		return nil, err
+	}
+	return &folder{files: files, path: head.path}, nil
 }
 
 // baseFolder accepts the counterpart of the application's folder, or of the whole repository.

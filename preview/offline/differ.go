@@ -112,7 +112,7 @@ type ignore struct {
 
 func readIgnores(files fs.FS, dir string) (ignores []ignore) {
 	data, _ := fs.ReadFile(files, path.Join(dir, ".gitignore"))
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(strings.TrimPrefix(string(data), "\uFEFF")) {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

@@ -140,7 +140,7 @@ func FuzzRead(f *testing.F) {
 func BenchmarkRead(b *testing.B) {
 	data := []byte(strings.Repeat("---\n"+pod+"    env: [{name: A, value: b}]\n", model.MaxObjects))
 	for b.Loop() {
-		Read("f", data)
+		_, _ = Read("f", data)
 	}
 }
 

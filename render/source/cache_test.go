@@ -173,3 +173,16 @@ func BenchmarkUnchanged(b *testing.B) {
 		mustRead(b, reader, files, Sources{Path: "deploy"})
 	}
 }
+
+func TestAnUrgentReadPassesBusyParsersAndSharesTheCache(t *testing.T) {
+	busy := NewReader()
+	defer busy.Close()
+	for range maxParsers {
+		busy.parsing <- struct{}{}
+	}
+	files := tree{"a.yaml": configMap("a")}.commit()
+	// The second read could get no parser, so only the cache can answer it.
+	if mustRead(t, busy, files, Sources{Urgent: true}) != mustRead(t, busy, files, Sources{}) {
+		t.Error("the results differ")
+	}
+}

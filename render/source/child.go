@@ -12,14 +12,18 @@ import (
 
 const (
 	// inProcessBytes is how much is parsed with no child. Dense YAML takes a hundred times its size in memory.
-	inProcessBytes = 512 << 10
-	maxParsers     = 4
+	inProcessBytes   = 512 << 10
+	maxParsers       = 4
+	maxUrgentParsers = 2
 )
 
 // parse does a job that only parses files. It needs no child unless those turn out to be large.
 func (r *reading) parse(ctx context.Context, file string, j job) (*model.Declared, error) {
-	left := inProcessBytes
-	r.reader.parsing <- struct{}{}
+	left, turns := inProcessBytes, r.reader.parsing
+	if r.in.Urgent {
+		turns = r.reader.urgentParsing
+	}
+	turns <- struct{}{}
 	out := j.do(func(q confine.Question) (answer confine.Answer) {
 		if left >= 0 {
 			answer = r.witness.ask(q)
@@ -32,7 +36,7 @@ func (r *reading) parse(ctx context.Context, file string, j job) (*model.Declare
 		}
 		return answer
 	})
-	<-r.reader.parsing
+	<-turns
 	if left < 0 {
 		return r.confined(ctx, file, j)
 	}

@@ -41,7 +41,7 @@ type Sources struct {
 	Previous *model.Declared
 	// MarkRandom marks the Secrets that hold a chart's random values. Only shared mode needs that.
 	MarkRandom bool
-	// Urgent puts the read ahead of others that wait for a child. It has no effect on the result.
+	// Urgent puts the read ahead of others that wait their turn. It has no effect on the result.
 	Urgent bool
 	// Inline renders a chart or kustomization in this process, with the same result. It is for a
 	// program that does nothing beside the read, and exits at once if there is no Declared.
@@ -61,7 +61,8 @@ type Reader struct {
 	flights flights
 	memory  memory
 	// parsing bounds the parsers that run in this process, and so their memory.
-	parsing chan struct{}
+	// Urgent reads have a queue of their own.
+	parsing, urgentParsing chan struct{}
 }
 
 // NewReader returns a Reader. The program must have called ServeChild.
@@ -70,7 +71,10 @@ func NewReader() *Reader {
 }
 
 func newReader(limits confine.Limits) *Reader {
-	return &Reader{limits: limits, pool: confine.NewPool(limits), cache: newCache(cacheBytes), parsing: make(chan struct{}, maxParsers)}
+	return &Reader{
+		limits: limits, pool: confine.NewPool(limits), cache: newCache(cacheBytes),
+		parsing: make(chan struct{}, maxParsers), urgentParsing: make(chan struct{}, maxUrgentParsers),
+	}
 }
 
 // Close ends the Reader's child processes.

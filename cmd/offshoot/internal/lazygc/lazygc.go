@@ -1,4 +1,4 @@
-// Package lazygc, once imported, makes render and explain collect garbage less often.
+// Package lazygc makes render and explain collect garbage less often. Importing it is enough.
 //
 // It is a package of its own, with few imports, because Go then initialises it ahead of the
 // libraries, whose own initialisation would cost two collections.
