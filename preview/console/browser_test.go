@@ -7,6 +7,8 @@ import (
 	"github.com/go-rod/rod/lib/input"
 	"github.com/go-rod/rod/lib/proto"
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"offshoot.dev/offshoot/fixtures/rig"
 	"offshoot.dev/offshoot/preview/api"
@@ -115,7 +117,7 @@ func TestFindingsStandBesideTheirVariables(t *testing.T) {
 }
 
 func TestTheDialogCatchesMistakes(t *testing.T) {
-	b, _ := deployerAt(t, "mistakes", "/app/api")
+	b, app := deployerAt(t, "mistakes", "/app/api")
 	b.click("#add")
 	b.fill("#variable-value", "http://$(DB_HOST")
 	b.seeNo("#reference-flag")
@@ -127,6 +129,7 @@ func TestTheDialogCatchesMistakes(t *testing.T) {
 	for _, tc := range []struct{ name, value, want string }{
 		{"A=B", "c", "name"},
 		{"MASKED", "postgres://shop:" + report.Bullets + "@db", "bullets"},
+		{"GHOST", "{{ .Service.ghost.URL }}", "no Service is called"},
 	} {
 		b.fill("#variable [name=name]", tc.name)
 		b.fill("#variable-value", tc.value)
@@ -136,8 +139,10 @@ func TestTheDialogCatchesMistakes(t *testing.T) {
 	b.press(input.Escape)
 	b.seeNo("dialog")
 
-	t.Log("a value that only the controller can fault gets a row, so that it can be deleted")
-	b.add("GHOST", "{{ .Service.ghost.URL }}")
+	t.Log("a saved value whose Service is gone gets a row, so that it can be deleted")
+	saved := `{"spec":{"variables":[{"workload":"app/api","name":"GHOST","value":"{{ .Service.ghost.URL }}"}]}}`
+	login := app.Await("login", func(*api.Environment) bool { return true })
+	b.check("save GHOST", app.Client.Patch(t.Context(), login, client.RawPatch(types.MergePatchType, []byte(saved))))
 	b.see(row("GHOST")+" .remark.warn", "not used")
 	b.click(row("GHOST") + " [title=Delete]")
 	b.submit()

@@ -83,9 +83,9 @@ func (b *tab) resize(width, height int) {
 	b.check("resize", b.page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{Width: width, Height: height, DeviceScaleFactor: 1}))
 }
 
-func (b *tab) eval(script string, args ...any) string {
+func (b *tab) eval(script string) string {
 	b.t.Helper()
-	return must(b.page.Timeout(browserPatience).Eval(script, args...))(b.t).Value.String()
+	return must(b.page.Timeout(browserPatience).Eval(script))(b.t).Value.String()
 }
 
 func (b *tab) until(what, script string, args ...any) {

@@ -12,8 +12,8 @@ import (
 const (
 	// widestShrunk is the widest map that is still legible when shrunk to the page. Wider ones scroll.
 	widestShrunk = 1640
-	// labelLength is how many characters fit in a node.
-	labelLength = 17
+	// labelLength is how many characters fit in a node, in a system font as wide as DejaVu Sans.
+	labelLength = 16
 )
 
 // drawing is the service map with its words and colours.

@@ -108,20 +108,22 @@ func (c *caller) send(method, path string, form url.Values, header []string) rep
 	if host := request.Header.Get("Host"); host != "" {
 		request.Host = host
 	}
-	response := must(c.client.Do(request))(c.t)
+	response, err := c.client.Do(request)
+	if err != nil {
+		c.t.Fatal(err)
+	}
 	defer func() { _ = response.Body.Close() }()
 	return reply{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body))(c.t))}
 }
 
-// await returns a page once it has the status and holds the text.
-func (c *caller) await(path string, status int, text string) (got reply) {
+// await waits until a page has the status and holds the text.
+func (c *caller) await(path string, status int, text string) {
 	c.t.Helper()
 	cluster.Eventually(c.t, func() error {
-		if got = c.get(path); got.status != status || !strings.Contains(got.body, text) {
+		if got := c.get(path); got.status != status || !strings.Contains(got.body, text) {
 			_, content, _ := strings.Cut(got.body, "<main")
 			return fmt.Errorf("%s gave %d, want %d with %q: %.1500s", path, got.status, status, text, content)
 		}
 		return nil
 	})
-	return got
 }
