@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"sync"
 
 	"offshoot.dev/offshoot/gitsource/internal/odb"
 )
@@ -17,15 +18,22 @@ func DirFS(dir string) (fs.FS, error) {
 	if err != nil {
 		return nil, err
 	}
-	return files{diskTree{root}}, nil
+	return files{diskTree{root, &sync.Map{}}}, nil
 }
 
-type diskTree struct{ dir *os.Root }
+type diskTree struct {
+	dir *os.Root
+	// folders remembers those that were entered, since every path is walked from the root.
+	folders *sync.Map
+}
 
 func (diskTree) root() node { return node{mode: fs.ModeDir | 0o555, path: "."} }
 
 func (t diskTree) child(dir node, name string) (node, error) {
 	full := path.Join(dir.path, name)
+	if known, ok := t.folders.Load(full); ok {
+		return known.(node), nil
+	}
 	stat, err := t.dir.Lstat(full)
 	if err != nil {
 		return node{}, withoutPath(err)
@@ -38,6 +46,7 @@ func (t diskTree) child(dir node, name string) (node, error) {
 		if _, err := t.dir.Lstat(path.Join(full, ".git")); err == nil {
 			mode = fs.ModeIrregular
 		}
+		t.folders.Store(full, node{name: name, mode: mode})
 	}
 	return node{name: name, mode: mode}, nil
 }
