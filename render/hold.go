@@ -36,7 +36,7 @@ func (b *binder) saved(w *workload, r *runner, env *variable.Environment, bindin
 // addReads records what the pods read. Of the application's own objects, it returns a hash of
 // the files and credentials, and another of the other variables.
 func (b *binder) addReads(running *Running, r *runner) (urgent, gradual string) {
-	sums, secret := map[bool]map[string]string{true: {}, false: {}}, false
+	urgentSums, gradualSums, secret := map[string]string{}, map[string]string{}, false
 	for _, read := range r.reads {
 		source, own := b.source(read.Object()), b.sources[read.Object()]
 		if !read.Mounted && (own != nil && !read.Optional || b.isApplicationSecret(read.Object())) {
@@ -44,15 +44,19 @@ func (b *binder) addReads(running *Running, r *runner) (urgent, gradual string) 
 		}
 		switch sum := source.Sum(read.Key); {
 		case own != nil:
-			sums[read.Mounted || len(own.Object.Generated) > 0][read.ID()] = sum
+			if read.Mounted || len(own.Object.Generated) > 0 {
+				urgentSums[read.ID()] = sum
+			} else {
+				gradualSums[read.ID()] = sum
+			}
 			secret = secret || read.Kind == variable.Secret
 		case r.longRunning() && (sum != "" || read.Optional):
 			// Without a required one no pod starts, so its coming is no change.
 			put(&running.Foreign, read.ID(), sum)
 		}
 	}
-	urgent, gradual = variable.SumOf(sums[true]), variable.SumOf(sums[false])
-	if len(sums[true])+len(sums[false]) > 0 && r.holds() {
+	urgent, gradual = variable.SumOf(urgentSums), variable.SumOf(gradualSums)
+	if len(urgentSums)+len(gradualSums) > 0 && r.holds() {
 		salt := ""
 		if secret {
 			salt = b.salt()

@@ -210,6 +210,3 @@ func CheckTemplates(name, value string, s *model.Settings, r *report.Report) err
 	}
 	return variable.CheckTemplates(name, value, template.Scope{Settings: s, Placed: placed})
 }
-
-// Mask returns a value as written, with bullets for any credential in it. References stay readable.
-func Mask(name, value string) string { return variable.Mask(name, value) }

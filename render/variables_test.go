@@ -151,7 +151,7 @@ func TestAllOfACommitsErrorsComeInOneRun(t *testing.T) {
 		{"db.password=hunter2", "offshoot secret set db.password"},
 		{"SECRET_KEY_BASE=hunter2", "credential"}, {"PGPASSWORD=hunter2", "credential"}, {"STRIPE_KEY=hunter2${A}", "credential"},
 		{"URL=postgres://u:hunter2@db/x", "URL with a password"},
-		{"TOKEN_URL=x", ""}, {"MAX_TOKENS=1", ""}, {"PASSWORD_MIN_LENGTH=8", ""}, {"STRIPE_PUBLIC_KEY=x", ""}, {"BYPASS=x", ""},
+		{"dbPassword=x", ""}, {"MY_PGPASSWORD=x", ""}, {"TOKEN_URL=x", ""}, {"MAX_TOKENS=1", ""}, {"PASSWORD_MIN_LENGTH=8", ""}, {"STRIPE_PUBLIC_KEY=x", ""}, {"BYPASS=x", ""},
 		{"TOKEN=", ""}, {"TOKEN=false", ""}, {"TOKEN=${A}${B}", ""}, {"TOKEN={{ .Secret.T }}", ""}, {"URL=x://u:${P:urlencode}@h", ""},
 	}
 	for i, tc := range lines {
@@ -306,6 +306,25 @@ func TestAnOwnAddressThatNoRouteDeclaresIsPointedOut(t *testing.T) {
 		w.reconcile()
 		if notes := toJSON(t, w.bound.Report.Notes); strings.Contains(notes, "{{ .Service.web.PublicURL }}") != want {
 			t.Errorf("%s gives the notes %s", app, notes)
+		}
+	}
+}
+
+func TestCredentialsInOtherSpellingsReachTheProcessAndNotTheReport(t *testing.T) {
+	values := map[string]string{
+		"dbPassword": "hunter2", "MYSQL_PWD": "hunter2", "API_KEY_2": "hunter2",
+		"DSN": "Server=x;Password=hunter2;Pooling=true", "JAVA_OPTS": "-Ddb.password=hunter2 -Xmx1g",
+	}
+	for name, value := range values {
+		declared := newWorld(t, model.ModeFull, manifests(t, deployment("web", fmt.Sprintf("env: [{name: %s, value: %q}]", name, value), "")))
+		inFile := newWorld(t, model.ModeFull, manifests(t, deployment("web", "", "")))
+		inFile.head.Overlay.Env = assignments("nezal.env", name+"="+value, "COPY=${"+name+"}")
+		for _, w := range []*world{declared, inFile} {
+			w.reconcile()
+			w.expectValue("Deployment/web", name, value)
+			if shown := toJSON(t, w.workload("app/web")); strings.Contains(shown, "hunter2") {
+				t.Errorf("%s is in the report: %s", name, shown)
+			}
 		}
 	}
 }

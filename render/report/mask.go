@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,46 +11,80 @@ import (
 // Bullets stands in for anything secret, whatever its length.
 const Bullets = "••••••••"
 
-// CredentialLike reports whether a variable's name says that its value is a credential.
-func CredentialLike(name string) bool {
-	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r == '_' || r == '.' || r == '-' })
-	if len(words) == 0 {
-		return false
-	}
-	last, before := words[len(words)-1], words[:len(words)-1]
-	switch last {
-	case "PASSWORD", "PASSWD", "PASS", "SECRET", "TOKEN", "CREDENTIAL", "CREDENTIALS", "APIKEY", "PGPASSWORD":
-		return true
-	case "BASE":
-		return slices.Equal(before[max(0, len(before)-2):], []string{"SECRET", "KEY"})
-	case "KEY":
-		harmless := []string{"PUBLIC", "PUBLISHABLE", "SITE", "CACHE", "PARTITION", "SORT", "ROUTING", "PRIMARY"}
-		return len(before) == 0 || !slices.Contains(harmless, before[len(before)-1])
-	}
-	return false
-}
+// Span is the start and the end of a part of a text.
+type Span = [2]int
 
 // A password runs to the last @ of the authority, since people leave @ in passwords unescaped.
 var urlPassword = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`://[^/:\s]*:([^/\s]+)@`)
 })
 
-// URLPasswords returns the start and end of each password that a URL in text holds.
-func URLPasswords(text string) [][2]int {
+// URLPasswords finds each password that stands before the host of a URL in text.
+func URLPasswords(text string) []Span {
 	if !strings.Contains(text, "@") {
 		return nil
 	}
-	var spans [][2]int
+	var spans []Span
 	for _, match := range urlPassword().FindAllStringSubmatchIndex(text, -1) {
-		spans = append(spans, [2]int{match[2], match[3]})
+		spans = append(spans, Span{match[2], match[3]})
 	}
 	return spans
 }
 
-// MaskURLs replaces the password of each URL in text with bullets.
-func MaskURLs(text string) string {
-	for _, span := range slices.Backward(URLPasswords(text)) {
-		text = text[:span[0]] + Bullets + text[span[1]:]
+// Credentials finds all that may be a credential within text, in order and with no overlap: the passwords of
+// URLs, and what a query, a connection string, an option or JSON assigns to a credential-like name.
+func Credentials(text string) (spans []Span) {
+	found := append(URLPasswords(text), assignedCredentials(text)...)
+	slices.SortFunc(found, func(a, b Span) int { return cmp.Compare(a[0], b[0]) })
+	for _, span := range found {
+		if last := len(spans) - 1; last >= 0 && span[0] <= spans[last][1] {
+			spans[last][1] = max(spans[last][1], span[1])
+		} else {
+			spans = append(spans, span)
+		}
 	}
-	return text
+	return spans
+}
+
+var (
+	assignedName  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([\w.-]+)(?:=|" *: *)`) })
+	assignedValue = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:"((?:[^"\\]|\\.)*)|'([^']*)|([^\s;&"]*))`)
+	})
+)
+
+func assignedCredentials(text string) (spans []Span) {
+	if !strings.ContainsAny(text, `="`) {
+		return nil
+	}
+	end := 0
+	for _, name := range assignedName().FindAllStringSubmatchIndex(text, -1) {
+		at := name[1]
+		if at < end || !CredentialLike(text[name[2]:name[3]]) {
+			continue
+		}
+		// The groups that did not match are at -1.
+		value := assignedValue().FindStringSubmatchIndex(text[at:])
+		start := at + max(value[2], value[4], value[6])
+		if end = at + value[1]; !Harmless(text[start:end]) {
+			spans = append(spans, Span{start, end})
+		}
+	}
+	return spans
+}
+
+// Harmless reports whether a value is no credential, whatever its name.
+func Harmless(value string) bool {
+	return value == "" || strings.EqualFold(value, "true") || strings.EqualFold(value, "false")
+}
+
+// MaskURLs puts bullets in place of the credentials within URLs, connection strings and the like.
+func MaskURLs(text string) string {
+	var masked strings.Builder
+	at := 0
+	for _, span := range Credentials(text) {
+		masked.WriteString(text[at:span[0]] + Bullets)
+		at = span[1]
+	}
+	return masked.String() + text[at:]
 }

@@ -8,18 +8,24 @@ import (
 	"offshoot.dev/offshoot/render/report"
 )
 
-// protected masks what a value holds of a credential: all its text under a credential-like
-// name, else the passwords of its URLs. Masks stay on the pieces wherever they are substituted.
+// protected masks what a value may hold of a credential. Masks stay on the pieces wherever they are substituted.
 func (v value) protected(name string) value {
-	outline := v.outline()
-	if outline == "" || strings.EqualFold(outline, "true") || strings.EqualFold(outline, "false") {
-		return v
-	}
-	if report.CredentialLike(name) {
-		return v.masked([][2]int{{0, len(outline)}})
-	}
-	return v.masked(report.URLPasswords(outline))
+	return v.maskedBy(report.CredentialLike(name), report.Credentials)
 }
+
+// maskedBy masks all of a value's text if whole is set, and otherwise the parts that find gives.
+func (v value) maskedBy(whole bool, find func(text string) []report.Span) value {
+	switch outline := v.outline(); {
+	case report.Harmless(outline):
+		return v
+	case whole:
+		return v.masked([]report.Span{{0, len(outline)}})
+	default:
+		return v.masked(find(outline))
+	}
+}
+
+func (v value) hasMask() bool { return slices.ContainsFunc(v, func(p piece) bool { return p.masked }) }
 
 // outline is the value's text, with one letter for each piece that is not plain text.
 func (v value) outline() string {
@@ -41,7 +47,7 @@ func (p piece) outline() string {
 }
 
 // masked masks the plain text within spans of the outline, which are in order.
-func (v value) masked(spans [][2]int) value {
+func (v value) masked(spans []report.Span) value {
 	if len(spans) == 0 {
 		return v
 	}
@@ -94,21 +100,12 @@ func (w writing) mask(name string) string {
 	return text.String()
 }
 
+// holdsCredential is stricter than mask, since what it finds is refused.
 func (w writing) holdsCredential(name string) bool {
-	return slices.ContainsFunc(value(w).protected(name), func(p piece) bool { return p.masked })
+	return value(w).maskedBy(report.SurelyCredential(name), report.URLPasswords).hasMask()
 }
 
-// Mask returns a value that a person wrote, with bullets for any credential in it.
-// References such as ${DB_PASSWORD} and {{ .Secret.TOKEN }} stay readable.
-func Mask(name, text string) string {
-	terms, err := parseTerms(text)
-	if err != nil {
-		terms = braceTerms(text)
-	}
-	return terms.writing().mask(name)
-}
-
-// maskDeclared is Mask for an env value that the kubelet expands.
+// maskDeclared masks an env value that the kubelet expands, and leaves each $(NAME) readable.
 func maskDeclared(name, text string) string {
 	var w writing
 	for _, t := range expand.Parens(text) {

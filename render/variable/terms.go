@@ -120,7 +120,7 @@ func (ts terms) credential(name string) string {
 	switch {
 	case !ts.writing().holdsCredential(name):
 		return ""
-	case report.CredentialLike(name):
+	case report.SurelyCredential(name):
 		return name + " looks like a credential"
 	}
 	return name + " holds a URL with a password"
@@ -138,7 +138,7 @@ func (ts terms) parensAdvice(name string) (advice []string) {
 			}
 		}
 	}
-	if len(advice) > 0 && ts.credential(name) != "" {
+	if len(advice) > 0 && value(ts.writing()).protected(name).hasMask() {
 		return []string{"$(…) in " + name + " is plain text; ${…} was probably meant"}
 	}
 	return advice

@@ -31,7 +31,7 @@ func TestMaskHidesCredentialsAndKeepsReferences(t *testing.T) {
 		{"URL", "redis://:{{ .Secret.P }}x@r, amqp://a:b@q", "redis://:{{ .Secret.P }}*@r, amqp://a:*@q"},
 		{"URL", "http://h:80/a@b", "http://h:80/a@b"},
 	} {
-		if got, want := Mask(tc.name, tc.value), strings.ReplaceAll(tc.want, "*", report.Bullets); got != want {
+		if got, want := maskWritten(tc.name, tc.value), strings.ReplaceAll(tc.want, "*", report.Bullets); got != want {
 			t.Errorf("Mask(%s, %q) = %q, want %q", tc.name, tc.value, got, want)
 		}
 	}
@@ -71,8 +71,16 @@ func FuzzMaskLeavesNoURLPassword(f *testing.F) {
 		if strings.Contains(before+after, marker) {
 			t.Skip()
 		}
-		if got := Mask("A", before+" x://u:"+marker+"@h "+after); strings.Contains(got, marker) {
+		if got := maskWritten("A", before+" x://u:"+marker+"@h "+after); strings.Contains(got, marker) {
 			t.Errorf("got %q", got)
 		}
 	})
+}
+
+func maskWritten(name, text string) string {
+	terms, err := parseTerms(text)
+	if err != nil {
+		terms = braceTerms(text)
+	}
+	return terms.writing().mask(name)
 }
