@@ -98,7 +98,9 @@ type changeResult struct {
 func (s *session) printOutcome(cmd *cobra.Command, what string, w subject, outcome *ops.Outcome) error {
 	result := changeResult{w.target.Application.Name, w.target.Environment.ShortName(), w.id, outcome}
 	err := s.printData(result, func() error {
-		copyIf(outcome.Unchanged, &what, "Nothing to change")
+		if outcome.Unchanged {
+			what = "Nothing to change"
+		}
 		s.result("✔ %s for %s", what, w)
 		switch state := rowOf(w.target.Application, w.target.Environment).State; {
 		case state == api.StateSuspended:

@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -39,20 +37,19 @@ set by hand, nothing is written unless you add --force. An application that git 
 	flags := cmd.Flags()
 	flags.Lookup("application").Usage = "the application; --project works too (default the file's project)"
 	flags.Lookup("environment").Usage = "the environment (default the file's)"
-	flags.StringVarP(&m.File, "file", "f", kipper.FileName, "the manifest, or - for stdin")
+	flags.StringVarP(&m.File, "file", "f", kipper.FileName, "the manifest, a folder whose YAML files are its parts, or - for stdin")
 	flags.BoolVar(&m.DryRun, "dry-run", false, "check the file and say what would change")
 	flags.BoolVar(&m.Force, "force", false, "lose what was set by hand and is not in the file")
 	w.flags(cmd, true, "the environment is ready")
 	return cmd
 }
 
-func (s *session) apply(cmd *cobra.Command, m ops.Manifest, w waiting) (err error) {
-	if info, err := os.Stat(m.File); err == nil && info.IsDir() {
-		m.File = filepath.Join(m.File, kipper.FileName)
+func (s *session) apply(cmd *cobra.Command, m ops.Manifest, w waiting) error {
+	file, err := s.readManifest(m.File)
+	if err != nil {
+		return withProblems("nothing was changed", err)
 	}
-	if m.Data, err = s.readInput(m.File); err != nil {
-		return err
-	}
+	m.File, m.Data = file.Name, file.Data
 	client, err := s.client()
 	if err != nil {
 		return err
@@ -144,7 +141,9 @@ applies the environment's saved changes. A new application needs the admin role.
   offshoot app deploy -a shop --name api --image registry.example.com/api:1.5`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			copyIf(cmd.Flags().Changed("replicas"), &o.app.Replicas, &o.replicas)
+			if cmd.Flags().Changed("replicas") {
+				o.app.Replicas = &o.replicas
+			}
 			return s.deploy(cmd.Context(), o)
 		},
 	}

@@ -19,6 +19,7 @@ import (
 	"offshoot.dev/offshoot/preview/api"
 	"offshoot.dev/offshoot/preview/ops"
 	"offshoot.dev/offshoot/preview/view"
+	"offshoot.dev/offshoot/render/model"
 )
 
 type connectOptions struct {
@@ -39,7 +40,8 @@ From then on each branch gets a preview, which follows its pushes and goes when 
 The command follows the first sync and prints the URLs. It needs the admin role.
 
 With the name of an existing application it changes the settings that you give, and keeps the
-rest, the URL too. A list flag replaces the whole list, and an empty value clears a setting.`,
+rest, the URL too. A list flag replaces the whole list, and an empty value clears a setting.
+Another --mode makes every preview afresh, so it needs --force if one has volumes or secrets.`,
 		Example: `  offshoot connect https://git.example.com/acme/shop.git --path deploy
   offshoot connect https://git.example.com/acme/shop.git --token-stdin --forge gitea --previews pull-requests < token.txt
   offshoot connect . --baseline --mode shared
@@ -49,7 +51,7 @@ rest, the URL too. A list flag replaces the whole list, and an empty value clear
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.name, "name", "", "the application's name (default the repository's)")
-	flags.BoolVar(&o.force, "force", false, "connect a repository and path a second time, or move a name to another repository")
+	flags.BoolVar(&o.force, "force", false, "connect a repository and path a second time, move a name to another repository, or lose previews' data to another --mode")
 	flags.StringVar(&o.shard, "shard", "", "the shard whose controller serves the application")
 	flags.StringVar(&o.secret, "secret", "", "a Secret in the controller's namespace with git and forge credentials, and webhookSecret")
 	flags.BoolVar(&o.tokenStdin, "token-stdin", false, "read a token from stdin, and make that Secret from it")
@@ -169,7 +171,9 @@ func (s *session) connect(cmd *cobra.Command, repository string, o *connectOptio
 		return err
 	}
 	verb := "Updated"
-	copyIf(created, &verb, "Connected")
+	if created {
+		verb = "Connected"
+	}
 	s.progress("✔ %s %s: %s", verb, application.Name, view.Clean(strings.TrimSpace(application.Spec.URL+" "+application.Spec.Path)))
 	if o.tokenStdin {
 		s.progress("  Webhooks go to /hooks/%s. To read the secret that must sign them:\n"+
@@ -189,6 +193,10 @@ func (s *session) followSync(ctx context.Context, client *ops.Client, a *api.App
 	environments, err := client.FollowSync(ctx, a, s.step)
 	if err != nil {
 		return err
+	}
+	usesBaseline := a.Spec.Baseline || a.Spec.Mode == model.ModeShared || len(a.Spec.CopySecrets)+len(a.Spec.CopyConfigMaps) > 0
+	if usesBaseline && a.Status.BaselineNamespace != "" {
+		s.progress("  The baseline's namespace is %s.", a.Status.BaselineNamespace)
 	}
 	rows := rowsOf([]api.Application{*a}, environments)
 	if err := s.printRows(rows); err != nil {

@@ -100,7 +100,9 @@ func suspension(s *session, suspend bool, cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		verb := "Resumed"
-		copyIf(suspend, &verb, "Suspended")
+		if suspend {
+			verb = "Suspended"
+		}
 		s.result("✔ %s %s", verb, subject)
 		return nil
 	}

@@ -71,6 +71,7 @@ func (k workloads) envListCommand() *cobra.Command {
 		Aliases: []string{"ls"},
 		Short:   "List variables as they were written",
 		Long: `List shows what people wrote for a workload, in the repository or by hand, with references unresolved.
+A credential that is committed to the repository is masked; FROM says where to read it.
 "offshoot explain WORKLOAD" shows what the process sees.`,
 		Example: fmt.Sprintf("  offshoot %s env list api", k.kind),
 		Args:    cobra.ExactArgs(1),
@@ -85,7 +86,9 @@ func (k workloads) envListCommand() *cobra.Command {
 			}
 			rows := [][]string{{"KEY", "VALUE", "FROM"}}
 			for _, v := range variables {
-				copyIf(v.Hidden, &v.Value, "(hidden)")
+				if v.Hidden {
+					v.Value = "(hidden)"
+				}
 				rows = append(rows, []string{v.Name, v.Value, cmp.Or(v.Origin.String(), v.Via, string(v.Layer))})
 			}
 			return k.printTable(variables, rows, "Nobody has written a variable for "+w.String()+".")
@@ -106,6 +109,10 @@ A variable that only the repository sets is hidden from this workload, in this e
 	})
 	restart := restartFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// The error for an unknown key would quote the value.
+		if strings.Contains(strings.Join(args, ""), "=") {
+			return usagef("delete takes keys, with no values")
+		}
 		w, err := k.subject(cmd.Context(), args[0], true)
 		if err != nil {
 			return err

@@ -66,7 +66,9 @@ func (k workloads) linksCommand() *cobra.Command {
 			rows := [][]string{{"TARGET", "VARIABLE", "URL", "FROM"}}
 			for _, link := range links {
 				from := "declared"
-				copyIf(link.ByHand, &from, "hand")
+				if link.ByHand {
+					from = "hand"
+				}
 				rows = append(rows, []string{link.Target, link.Variable, cmp.Or(link.URL, "(the target is gone)"), from})
 			}
 			return k.printTable(links, rows, w.String()+" has no links.")

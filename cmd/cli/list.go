@@ -40,9 +40,15 @@ func rowOf(a *api.Application, e *api.Environment) environmentRow {
 		State: ops.StateOf(e), Commit: e.Status.Commit, Namespace: e.Status.Namespace, URL: e.Status.URL,
 		PullRequests: e.Spec.PullRequests, RestartToApply: e.RestartToApply(), Created: e.CreationTimestamp.UTC(),
 	}
-	copyIf(a.Spec.Suspend && row.State != api.StateRemoving, &row.State, api.StateSuspended)
-	copyIf(row.State == e.Status.State, &row.Message, e.Message())
-	copyIf(e.Spec.Commit != e.Status.Commit, &row.PendingCommit, e.Spec.Commit)
+	if a.Spec.Suspend && row.State != api.StateRemoving {
+		row.State = api.StateSuspended
+	}
+	if row.State == e.Status.State {
+		row.Message = e.Message()
+	}
+	if e.Spec.Commit != e.Status.Commit {
+		row.PendingCommit = e.Spec.Commit
+	}
 	return row
 }
 
@@ -66,7 +72,9 @@ func (s *session) printRows(rows []environmentRow) error {
 		table := [][]string{{"APPLICATION", "ENVIRONMENT", "BRANCH", "STATE", "COMMIT", "AGE", "URL"}}
 		for _, row := range rows {
 			state := string(row.State)
-			copyIf(len(row.RestartToApply) > 0, &state, state+" (restart to apply)")
+			if len(row.RestartToApply) > 0 {
+				state += " (restart to apply)"
+			}
 			table = append(table, []string{
 				row.Application, row.Environment, cmp.Or(row.Branch, "-"), state,
 				cmp.Or(ops.Short(row.Commit), "-"), duration.HumanDuration(time.Since(row.Created)), row.URL,

@@ -83,7 +83,9 @@ func (s *session) openApplicationSecrets(cmd *cobra.Command, _ []string, change 
 }
 
 func (s *session) printReaders(cmd *cobra.Command, what, application string, outcome *ops.Outcome) {
-	copyIf(outcome.Unchanged, &what, "Nothing to change")
+	if outcome.Unchanged {
+		what = "Nothing to change"
+	}
 	s.result("✔ %s for all previews of %s", what, application)
 	switch {
 	case outcome.Unchanged && !outcome.Restarted:
@@ -189,7 +191,9 @@ func (v secretVerbs) list() *cobra.Command {
 		rows := [][]string{{"KEY", "PREVIOUS", "VALUE"}}
 		for _, key := range keys {
 			previous := ""
-			copyIf(key.Previous, &previous, "yes")
+			if key.Previous {
+				previous = "yes"
+			}
 			rows = append(rows, []string{key.Key, previous, report.Bullets})
 		}
 		return v.printTable(keys, rows, secrets.name+" has no secrets.")
@@ -214,7 +218,9 @@ func (v secretVerbs) reveal() *cobra.Command {
 			if indented, ok := ops.IndentJSON(value); ok {
 				value = "\n" + indented
 			}
-			copyIf(v.OutTerminal, &value, view.CleanLines(value))
+			if v.OutTerminal {
+				value = view.CleanLines(value)
+			}
 			v.result("%s=%s", key, value)
 			return nil
 		})

@@ -58,7 +58,9 @@ func (s *session) serviceCredentials(ctx context.Context, repair bool) error {
 		}
 		if service.State != ops.CredentialsOwned {
 			s.warn(service.Service + ": " + service.Advice)
-			copyIf(repair, &err, fmt.Errorf("not all credentials of %s could be repaired", t))
+			if repair {
+				err = fmt.Errorf("not all credentials of %s could be repaired", t)
+			}
 		}
 	}
 	return err

@@ -29,7 +29,8 @@ type Connection struct {
 	Shard *string
 	// Token goes into a Secret that is made for the application.
 	Token string
-	// Force allows a second name for one repository and path, and another repository for one name.
+	// Force allows a second name for one repository and path, another repository for one name,
+	// and a change of mode that destroys the previews' data.
 	Force bool
 }
 
@@ -63,6 +64,11 @@ func (c *Client) Connect(ctx context.Context, to Connection) (a *api.Application
 	if created = a.UID == ""; to.URL == (gitsource.URL{}) {
 		if to.URL, err = gitsource.ParseURL(a.Spec.URL); err != nil {
 			return nil, false, errorf(ErrNotFound, "no repository is connected as %s; give its URL", name)
+		}
+	}
+	if !created && !to.Force && to.Settings != nil {
+		if err := c.checkMove(ctx, a, to.Settings); err != nil {
+			return nil, false, err
 		}
 	}
 	change := func(a *api.Application) error { return to.writeTo(a, all) }

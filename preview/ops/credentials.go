@@ -99,7 +99,7 @@ func (t *Target) stateOf(secret *corev1.Secret) CredentialsState {
 	switch ours := sameOwner(secret.Labels, t.labels()); {
 	case secret.UID == "":
 		return CredentialsMissing
-	case !ours && (!sameOwner(secret.Labels, nil) || len(secret.OwnerReferences) > 0):
+	case !ours && !isOwnerless(secret):
 		return CredentialsForeign
 	case !ours:
 		return CredentialsUnowned

@@ -139,7 +139,7 @@ func (c *Client) seed(ctx context.Context, t *Target, id model.WorkloadID, secre
 }
 
 func (c *Client) awaitNamespace(ctx context.Context, t *Target, progress func(string)) error {
-	return await(ctx, t.String(), Wait{Progress: progress}, func(ctx context.Context, tell func(verdict) error) error {
+	return await(ctx, t.String(), progress, func(ctx context.Context, tell func(verdict) error) error {
 		return watchOne(ctx, c, &api.EnvironmentList{}, t.Environment.Name, func(e *api.Environment) error {
 			if e == nil {
 				return errorf(ErrFailed, "%s was removed", t)

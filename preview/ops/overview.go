@@ -17,6 +17,16 @@ func (c *Client) WatchEnvironment(ctx context.Context, application, environment 
 	})
 }
 
+// WatchApplications calls changed with all applications by name, at once and then whenever one changes, appears or
+// goes. name is that one's, or "" after a listing. changed must not keep the map. It returns when ctx ends or the user is refused.
+func (c *Client) WatchApplications(ctx context.Context, changed func(all map[string]*api.Application, name string)) error {
+	see := func(all map[string]*api.Application, name string) error {
+		changed(all, name)
+		return nil
+	}
+	return watcher[*api.Application]{c, &api.ApplicationList{}, []client.ListOption{client.InNamespace(c.namespace)}, see}.run(ctx)
+}
+
 // WatchOverview follows all environments, and keeps of each only what a list of them shows. changed gets
 // them by resource name; it must not keep the map. It returns when ctx ends or the user is refused.
 func (c *Client) WatchOverview(ctx context.Context, changed func(all map[string]*api.Environment)) error {

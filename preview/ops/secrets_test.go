@@ -171,3 +171,27 @@ func TestOnlyObjectsAndListsAreIndented(t *testing.T) {
 		}
 	}
 }
+
+func TestAnApplicationSecretMadeWithKubectlIsTakenOver(t *testing.T) {
+	w, ctx := newWorld(t), t.Context()
+	s := w.ApplicationSecrets(w.target().Application)
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: s.vault.key.Namespace, Name: s.vault.key.Name,
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "ExternalSecret", Name: "shop", UID: "1"}},
+		},
+		StringData: map[string]string{"K": "theirs", "OTHER": "kept"},
+	}
+	must(t, w.kube.Create(ctx, secret))
+	_, err := s.Set(ctx, map[string]string{"K": "ours"}, false)
+	expect(t, err, ErrRefused, "left alone")
+
+	secret.OwnerReferences = nil
+	must(t, w.kube.Update(ctx, secret))
+	_, err = s.Set(ctx, map[string]string{"K": "ours"}, false)
+	must(t, err)
+	must(t, w.kube.Get(ctx, s.vault.key, secret))
+	if got := presentAndPrevious(t, s, "K"); got != "ours<theirs" || string(secret.Data["OTHER"]) != "kept" || secret.Labels[model.ApplicationLabel] != w.name {
+		t.Errorf("K is %s, in %v", got, secret)
+	}
+}

@@ -19,8 +19,8 @@ import (
 // FollowSync waits for the poll that Connect asked for, and then until none of the application's
 // environments is still on its way. It returns them, by name, whatever their states.
 func (c *Client) FollowSync(ctx context.Context, a *api.Application, progress func(string)) ([]api.Environment, error) {
-	w, generation, token := Wait{Progress: progress}, a.Generation, a.Annotations[meta.ReconcileRequestAnnotation]
-	err := await(ctx, a.Name, w, func(ctx context.Context, tell func(verdict) error) error {
+	generation, token := a.Generation, a.Annotations[meta.ReconcileRequestAnnotation]
+	err := await(ctx, a.Name, progress, func(ctx context.Context, tell func(verdict) error) error {
 		return watchOne(ctx, c, &api.ApplicationList{}, a.Name, func(seen *api.Application) error {
 			if seen == nil || seen.DeletionTimestamp != nil {
 				return errorf(ErrFailed, "%s was disconnected", a.Name)
@@ -33,7 +33,7 @@ func (c *Client) FollowSync(ctx context.Context, a *api.Application, progress fu
 		return nil, err
 	}
 	var environments []api.Environment
-	err = await(ctx, "the environments of "+a.Name, w, func(ctx context.Context, tell func(verdict) error) error {
+	err = await(ctx, "the environments of "+a.Name, progress, func(ctx context.Context, tell func(verdict) error) error {
 		see := func(all map[string]*api.Environment, _ string) error {
 			v := settled(all, generation)
 			if v.end != nil {
@@ -109,7 +109,7 @@ func (c *Client) Disconnect(ctx context.Context, a *api.Application, purge bool)
 
 // AwaitDisconnect waits until an application is gone. Progress, and a timeout, name what holds it up.
 func (c *Client) AwaitDisconnect(ctx context.Context, a *api.Application, progress func(string)) error {
-	err := await(ctx, "the removal of "+a.Name, Wait{Progress: progress}, func(ctx context.Context, tell func(verdict) error) error {
+	err := await(ctx, "the removal of "+a.Name, progress, func(ctx context.Context, tell func(verdict) error) error {
 		return watchOne(ctx, c, &api.ApplicationList{}, a.Name, func(seen *api.Application) error {
 			switch {
 			case seen == nil || seen.UID != a.UID:

@@ -31,8 +31,9 @@ type vault struct {
 	client *Client
 	key    client.ObjectKey
 	labels map[string]string
-	// lasting keeps the Secret when its last key goes.
-	lasting bool
+	// shared marks the application's Secret. It stays when its last key goes, and it may have been
+	// made with kubectl, in which case the next change gives it the labels.
+	shared bool
 }
 
 // contents is a vault at one moment. A Secret that does not exist has no UID.
@@ -66,8 +67,12 @@ func (v vault) get(ctx context.Context, name string) (*corev1.Secret, error) {
 		secret.ObjectMeta = metav1.ObjectMeta{Namespace: v.key.Namespace, Name: name, Labels: maps.Clone(v.labels)}
 	case err != nil:
 		return nil, v.client.explainSecret(err, Deployer, "read the Secret "+v.key.Namespace+"/"+name)
+	case v.shared && name == v.key.Name && isOwnerless(&secret) && !isApplied(&secret):
+		for label, value := range v.labels {
+			metav1.SetMetaDataLabel(&secret.ObjectMeta, label, value)
+		}
 	case !sameOwner(secret.Labels, v.labels) || isApplied(&secret):
-		return nil, errorf(ErrRefused, "the Secret %s/%s was not made by this command and is left alone; rename or remove it", v.key.Namespace, name)
+		return nil, errorf(ErrRefused, "the Secret %s/%s is managed by something else and is left alone; change it there, or remove it", v.key.Namespace, name)
 	}
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
@@ -77,6 +82,10 @@ func (v vault) get(ctx context.Context, name string) (*corev1.Secret, error) {
 
 func sameOwner(a, b map[string]string) bool {
 	return a[model.ApplicationLabel] == b[model.ApplicationLabel] && a[model.EnvironmentLabel] == b[model.EnvironmentLabel]
+}
+
+func isOwnerless(secret *corev1.Secret) bool {
+	return sameOwner(secret.Labels, nil) && len(secret.OwnerReferences) == 0
 }
 
 // isApplied reports whether a Secret's data is declared somewhere, and would be put back if it were changed.
@@ -131,7 +140,7 @@ func (v vault) write(ctx context.Context, c contents, values map[string][]byte) 
 	if err := v.save(ctx, c.history, history, false); err != nil {
 		return false, err
 	}
-	if err := v.save(ctx, c.current, current, v.lasting); err != nil {
+	if err := v.save(ctx, c.current, current, v.shared); err != nil {
 		return false, err
 	}
 	return true, v.forget(ctx, c, slices.Collect(maps.Keys(values)))

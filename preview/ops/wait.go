@@ -12,11 +12,13 @@ import (
 	"github.com/fluxcd/pkg/apis/meta"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 
+	"offshoot.dev/offshoot/gitsource"
 	"offshoot.dev/offshoot/preview/api"
 )
 
 const (
-	defaultGrace = 20 * time.Second
+	// grace is how long a failure that may clear by itself is put up with.
+	grace = 20 * time.Second
 	// silencePatience is how long the controller may ignore a spec before the user is told.
 	silencePatience = 5 * time.Second
 	silence         = `no controller has acted on this yet; check that "offshoot run", or the controller's pod, is running`
@@ -30,8 +32,6 @@ type Wait struct {
 	Commit string
 	// Appear allows for an environment that does not exist yet.
 	Appear bool
-	// Grace is how long a failure that may clear by itself is put up with. Zero means 20 seconds.
-	Grace time.Duration
 	// Progress is told each new thing that is being waited for, one call at a time. It may be nil.
 	Progress func(text string)
 }
@@ -51,7 +51,7 @@ func failed(format string, args ...any) verdict {
 }
 
 // await runs a watch that passes verdicts to tell, until one ends it or ctx does.
-func await(ctx context.Context, subject string, w Wait, watch func(ctx context.Context, tell func(verdict) error) error) error {
+func await(ctx context.Context, subject string, progress func(string), watch func(ctx context.Context, tell func(verdict) error) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var (
@@ -60,8 +60,8 @@ func await(ctx context.Context, subject string, w Wait, watch func(ctx context.C
 		alarm *time.Timer
 	)
 	say := func(text string) {
-		if w.Progress != nil && text != "" && ctx.Err() == nil {
-			w.Progress(text)
+		if progress != nil && text != "" && ctx.Err() == nil {
+			progress(text)
 		}
 	}
 	ring := func() {
@@ -80,7 +80,7 @@ func await(ctx context.Context, subject string, w Wait, watch func(ctx context.C
 			say(v.text)
 		}
 		if v.failing != last.failing || v.unanswered != last.unanswered {
-			alarm = rearm(alarm, v, cmp.Or(w.Grace, defaultGrace), ring)
+			alarm = rearm(alarm, v, ring)
 		}
 		last = v
 		return v.end
@@ -88,14 +88,14 @@ func await(ctx context.Context, subject string, w Wait, watch func(ctx context.C
 	mutex.Lock()
 	defer mutex.Unlock()
 	cancel(nil)
-	rearm(alarm, verdict{}, 0, nil)
+	rearm(alarm, verdict{}, nil)
 	if !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
 	return errorf(ErrTimeout, "timed out waiting for %s: %s", subject, cmp.Or(last.text, silence))
 }
 
-func rearm(alarm *time.Timer, v verdict, grace time.Duration, ring func()) *time.Timer {
+func rearm(alarm *time.Timer, v verdict, ring func()) *time.Timer {
 	if alarm != nil {
 		alarm.Stop()
 	}
@@ -111,7 +111,7 @@ func rearm(alarm *time.Timer, v verdict, grace time.Duration, ring func()) *time
 // Wait returns when the environment is in the wanted state, or with the reason why it will not be.
 func (c *Client) Wait(ctx context.Context, t *Target, w Wait) error {
 	j := judge{Wait: w, target: t}
-	return await(ctx, t.String(), w, func(ctx context.Context, tell func(verdict) error) error {
+	return await(ctx, t.String(), w.Progress, func(ctx context.Context, tell func(verdict) error) error {
 		return watchOne(ctx, c, &api.EnvironmentList{}, t.Environment.Name, func(e *api.Environment) error { return tell(j.see(e)) })
 	})
 }
@@ -202,4 +202,4 @@ func Summary(e *api.Environment) string {
 }
 
 // Short abbreviates a commit.
-func Short(commit string) string { return commit[:min(len(commit), 7)] }
+func Short(commit string) string { return gitsource.Commit(commit).Short() }

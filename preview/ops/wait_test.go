@@ -71,9 +71,9 @@ func TestWhatEndsAWait(t *testing.T) {
 }
 
 func TestAFailureThatMayClearGetsAGrace(t *testing.T) {
-	for lasts, want := range map[time.Duration]error{defaultGrace - time.Second: nil, defaultGrace + time.Second: ErrFailed} {
+	for lasts, want := range map[time.Duration]error{grace - time.Second: nil, grace + time.Second: ErrFailed} {
 		synctest.Test(t, func(t *testing.T) {
-			err := await(t.Context(), "shop/login", Wait{}, func(ctx context.Context, tell func(verdict) error) error {
+			err := await(t.Context(), "shop/login", nil, func(ctx context.Context, tell func(verdict) error) error {
 				// A reason that keeps changing does not renew the grace.
 				for i := range 10 {
 					if err := errors.Join(tell(verdict{text: fmt.Sprint("exit ", i), failing: true}), pause(ctx, lasts/10)); err != nil {

@@ -11,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"offshoot.dev/offshoot/preview/api"
 )
 
 const (
@@ -103,24 +101,4 @@ func pause(ctx context.Context, d time.Duration) error {
 func watchOne[T client.Object](ctx context.Context, c *Client, list client.ObjectList, name string, see func(T) error) error {
 	options := []client.ListOption{client.InNamespace(c.namespace), client.MatchingFields{"metadata.name": name}}
 	return watcher[T]{c, list, options, func(objects map[string]T, _ string) error { return see(objects[name]) }}.run(ctx)
-}
-
-// WatchEnvironments calls changed with the resource name of each environment that changes, appears or
-// goes, and with "" whenever it has listed them afresh, as it does first. With no application it
-// watches those of all. changed also gets all of them by resource name; it must not keep the map,
-// nor change what is in it. It returns when ctx ends or the user is refused.
-func (c *Client) WatchEnvironments(ctx context.Context, application string, changed func(all map[string]*api.Environment, name string)) error {
-	return watcher[*api.Environment]{c, &api.EnvironmentList{}, c.environmentsOf(application), endless(changed)}.run(ctx)
-}
-
-// WatchApplications is WatchEnvironments for applications.
-func (c *Client) WatchApplications(ctx context.Context, changed func(all map[string]*api.Application, name string)) error {
-	return watcher[*api.Application]{c, &api.ApplicationList{}, []client.ListOption{client.InNamespace(c.namespace)}, endless(changed)}.run(ctx)
-}
-
-func endless[T any](changed func(map[string]T, string)) func(map[string]T, string) error {
-	return func(objects map[string]T, name string) error {
-		changed(objects, name)
-		return nil
-	}
 }

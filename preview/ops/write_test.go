@@ -82,7 +82,7 @@ func TestAVisitorHasTheirOwnRightsAndNotTheServers(t *testing.T) {
 	}
 	_, err = visitor.Applications(ctx)
 	expect(t, err, ErrForbidden, "needs the viewer role")
-	expect(t, visitor.WatchEnvironments(ctx, "", nil), ErrForbidden, "needs the viewer role")
+	expect(t, visitor.WatchOverview(ctx, nil), ErrForbidden, "needs the viewer role")
 
 	admin, err := client.New(w.cluster.Config, client.Options{})
 	must(t, err)

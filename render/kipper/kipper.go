@@ -25,11 +25,16 @@ type Inputs struct {
 // Read returns what a file declares, with its routes first. It never returns nil, but with
 // problems the result is incomplete, and good only for finding further problems.
 func Read(file string, data []byte, in Inputs) (*model.Declared, model.Problems) {
-	m, _, problems := load(File{Name: file, Data: data})
+	return ReadAll([]File{{Name: file, Data: data}}, in)
+}
+
+// ReadAll is Read for a manifest in one or more files.
+func ReadAll(files []File, in Inputs) (*model.Declared, model.Problems) {
+	m, _, problems := load(files...)
 	b := newBuilder(m, in)
 	b.problems = problems
 	if len(m.Apps)+len(m.Services)+len(m.Volumes)+len(m.Jobs)+len(m.Functions) > model.MaxObjects {
-		b.problems.Add(model.Origin{File: file}, fmt.Sprintf("the file declares more than the limit of %d objects", model.MaxObjects), "split the application")
+		b.problems.Add(model.Origin{File: files[0].Name}, fmt.Sprintf("the file declares more than the limit of %d objects", model.MaxObjects), "split the application")
 		return b.declared, b.problems.Sorted()
 	}
 	b.build(m)

@@ -1,0 +1,76 @@
+package ops
+
+import (
+	"errors"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/render/model"
+)
+
+func TestAChangeOfModeThatLosesDataNeedsForce(t *testing.T) {
+	w, ctx := newWorld(t), t.Context()
+	target := w.target()
+	target.Environment.Status.Namespace = target.namespace()
+	must(t, w.kube.Status().Update(ctx, target.Environment))
+	connect := func(mode model.Mode, force bool) error {
+		_, _, err := w.Connect(ctx, Connection{Name: w.name, Force: force, Settings: func(s *api.ApplicationSpec) { s.Mode, s.Baseline = mode, true }})
+		return err
+	}
+	must(t, connect(model.ModeShared, false))
+	must(t, connect("", false))
+
+	secrets := w.WorkloadSecrets(target, web).vault
+	_, err := secrets.change(ctx, func(contents) (map[string][]byte, error) { return map[string][]byte{"K": []byte("v")}, nil })
+	must(t, err)
+	must(t, w.kube.Create(ctx, &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: target.namespace(), Name: "data", Labels: target.labels()},
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{"storage": resource.MustParse("1Gi")}},
+		},
+	}))
+	must(t, connect(model.ModeFull, false))
+	expect(t, connect(model.ModeShared, false), ErrRefused, "login: PersistentVolumeClaim/data, Secret/"+secrets.key.Name+"\n")
+	if mode := w.target().Application.Spec.Mode; mode != model.ModeFull {
+		t.Errorf("the refusal left the mode %q", mode)
+	}
+	must(t, connect(model.ModeShared, true))
+}
+
+func TestANameAloneKeepsTheURL(t *testing.T) {
+	w := newWorld(t)
+	url := w.target().Application.Spec.URL
+	a, created, err := w.Connect(t.Context(), Connection{Name: w.name, Settings: func(s *api.ApplicationSpec) { s.MaxPreviews = 3 }})
+	if must(t, err); created || a.Spec.URL != url || a.Spec.MaxPreviews != 3 {
+		t.Errorf("created is %t, with %+v", created, a.Spec)
+	}
+	_, _, err = w.Connect(t.Context(), Connection{Name: "unknown"})
+	expect(t, err, ErrNotFound, "give its URL")
+}
+
+func TestConnectWaitsUntilEachEnvironmentHasTheNewSettings(t *testing.T) {
+	for _, tc := range []struct {
+		name       string
+		state      api.State
+		generation int64
+		done       bool
+	}{
+		{"ready with the old settings", api.StateReady, 1, false},
+		{"failed with the old settings", api.StateFailed, 1, false},
+		{"on its way", api.StateProgressing, 2, false},
+		{"ready", api.StateReady, 2, true},
+		{"failed", api.StateFailed, 2, true},
+		{"suspended, so it never will", api.StateSuspended, 1, true},
+	} {
+		e := environment("a", "a", tc.state)
+		e.Status.ApplicationGeneration = tc.generation
+		if done := errors.Is(settled(map[string]*api.Environment{e.Name: e}, 2).end, errDone); done != tc.done {
+			t.Errorf("%s: done is %t", tc.name, done)
+		}
+	}
+}
