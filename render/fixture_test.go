@@ -247,7 +247,8 @@ func (w *world) workload(id model.WorkloadID) *report.Workload {
 	return &w.bound.Report.Workloads[i]
 }
 
-func (w *world) variable(id model.WorkloadID, name string) report.Variable {
+func (w *world) webVariable(name string) report.Variable {
+	const id = "app/web"
 	w.Helper()
 	for _, v := range w.workload(id).Main().Variables {
 		if v.Name == name {

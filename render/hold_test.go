@@ -62,7 +62,7 @@ func TestASavedChangeWaits(t *testing.T) {
 			if toJSON(t, w.output(web).PodTemplate()) != template {
 				t.Error("the pods are replaced")
 			}
-			if shown := w.workload("app/web"); w.cluster()["Secret/"+shown.Published]["S"] != "new" || w.variable("app/web", "A").Value.String() != "saved" {
+			if shown := w.workload("app/web"); w.cluster()["Secret/"+shown.Published]["S"] != "new" || w.webVariable("A").Value.String() != "saved" {
 				t.Error("the saved change is not published")
 			}
 		})

@@ -76,7 +76,7 @@ apps:
 	w.setSecrets("app/web", map[string]string{"DB_HOST": "5"})
 	w.reconcile()
 	var history []string
-	for _, s := range w.variable("app/web", "DB_HOST").Overrode {
+	for _, s := range w.webVariable("DB_HOST").Overrode {
 		history = append(history, fmt.Sprint(s.Layer, " ", s.Written, " ", s.Origin))
 	}
 	want := []string{
@@ -221,14 +221,14 @@ func TestTheReportMasksWhereverAValueTravels(t *testing.T) {
 	w.expectValue("Deployment/web", "BUILT", "<hunter2>")
 	w.expectValue("Deployment/web", "NO", "${HIDDEN}")
 	for name, want := range map[string]string{"VIA": "a*b*", "ENCODED": "x%3A%2F%2Fu%3A*%40h", "URL": "x://u:*@h", "BUILT": "<*>"} {
-		if got := w.variable("app/web", name).Value.String(); got != strings.ReplaceAll(want, "*", report.Bullets) {
+		if got := w.webVariable(name).Value.String(); got != strings.ReplaceAll(want, "*", report.Bullets) {
 			t.Errorf("%s shows as %s, want %s", name, got, want)
 		}
 	}
-	if got := w.variable("app/web", "URL").Written; got != "x://u:${PASS}@h" {
+	if got := w.webVariable("URL").Written; got != "x://u:${PASS}@h" {
 		t.Errorf("URL is written as %s", got)
 	}
-	if diff := cmp.Diff(report.Value{{Text: "a"}, {Text: "ml", Private: true}}, w.variable("app/web", "MIX").Value); diff != "" {
+	if diff := cmp.Diff(report.Value{{Text: "a"}, {Text: "ml", Private: true}}, w.webVariable("MIX").Value); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -60,7 +60,7 @@ type subject struct {
 }
 
 func (w subject) String() string {
-	return fmt.Sprintf("%s in %s", view.Clean(typedName(w.id, model.KindApp)), w.target)
+	return fmt.Sprintf("%s in %s", view.Clean(typedName(w.id)), w.target)
 }
 
 func (k workloads) subject(ctx context.Context, typed string, change bool) (subject, error) {
@@ -114,7 +114,7 @@ func (s *session) printOutcome(cmd *cobra.Command, what string, w subject, outco
 		case outcome.RestartToApply || !outcome.Answered && !outcome.Unchanged:
 			s.result("  Saved. Its pods keep their current values until they restart.")
 			s.result("  Apply it now: offshoot app restart %s%s   (or add --restart next time)",
-				shellWord(typedName(w.id, model.KindApp)), s.sameTarget(cmd, w.target))
+				shellWord(typedName(w.id)), s.sameTarget(cmd, w.target))
 		case !outcome.Unchanged:
 			s.result("  Saved. No restart is needed.")
 		}

@@ -10,7 +10,6 @@ import (
 	"offshoot.dev/offshoot/preview/ops"
 	"offshoot.dev/offshoot/preview/view"
 	"offshoot.dev/offshoot/render/kipper"
-	"offshoot.dev/offshoot/render/model"
 )
 
 func newApplyCommand(s *session) *cobra.Command {
@@ -73,7 +72,7 @@ func (s *session) apply(cmd *cobra.Command, m ops.Manifest, w waiting) error {
 		s.progress("  Saved, restart to apply: these pods keep their current values until then.")
 		for _, id := range ids {
 			s.progress("  offshoot app restart %s -a %s -e %s%s",
-				shellWord(typedName(id, model.KindApp)), applied.Application, applied.Environment, s.sameCluster(cmd))
+				shellWord(typedName(id)), applied.Application, applied.Environment, s.sameCluster(cmd))
 		}
 	}
 	if url := t.Environment.Status.URL; url != "" {

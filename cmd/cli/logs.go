@@ -9,7 +9,6 @@ import (
 
 	"offshoot.dev/offshoot/preview/ops"
 	"offshoot.dev/offshoot/preview/view"
-	"offshoot.dev/offshoot/render/model"
 )
 
 func newLogsCommand(s *session) *cobra.Command {
@@ -57,7 +56,7 @@ func (s *session) logs(ctx context.Context, args []string, o ops.LogOptions) err
 		case line.Err != nil:
 			s.warn(line.Err.Error())
 		case o.Workload == "":
-			s.result("[%s] %s", view.Clean(typedName(line.Workload, model.KindApp)), text)
+			s.result("[%s] %s", view.Clean(typedName(line.Workload)), text)
 		default:
 			s.result("%s", text)
 		}

@@ -9,7 +9,6 @@ import (
 
 	"offshoot.dev/offshoot/preview/ops"
 	"offshoot.dev/offshoot/preview/view"
-	"offshoot.dev/offshoot/render/model"
 	"offshoot.dev/offshoot/render/report"
 )
 
@@ -98,7 +97,7 @@ func (s *session) printReaders(cmd *cobra.Command, what, application string, out
 	}
 	for _, reader := range outcome.Readers {
 		for _, id := range reader.Workloads {
-			if name := shellWord(typedName(id, model.KindApp)); outcome.Restarted {
+			if name := shellWord(typedName(id)); outcome.Restarted {
 				s.result("  Restarting %s in %s/%s", name, application, reader.Environment)
 			} else {
 				s.result("  offshoot app restart %s -a %s -e %s%s", name, application, reader.Environment, s.sameCluster(cmd))

@@ -173,7 +173,7 @@ func (s *session) printAdvice(status environmentStatus, sameTarget string) {
 	if len(status.RestartToApply) > 0 {
 		s.result("\nSaved changes are waiting. Apply them now:")
 		for _, id := range status.RestartToApply {
-			s.result("  offshoot app restart %s%s", shellWord(typedName(id, model.KindApp)), sameTarget)
+			s.result("  offshoot app restart %s%s", shellWord(typedName(id)), sameTarget)
 		}
 	}
 	if len(status.Problems) > 0 {

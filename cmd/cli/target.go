@@ -135,13 +135,13 @@ func (s *session) environmentNames(ctx context.Context, client *ops.Client) (nam
 func (s *session) workloadNames(ctx context.Context, client *ops.Client) (names []string) {
 	if t, err := client.Find(ctx, s.selector(false)); err == nil {
 		for _, w := range t.Environment.Status.Workloads {
-			names = append(names, typedName(w.ID, model.KindApp))
+			names = append(names, typedName(w.ID))
 		}
 	}
 	return names
 }
 
-// typedName is the shortest name of a workload in the commands for one kind.
-func typedName(id model.WorkloadID, kind string) string {
-	return strings.TrimPrefix(string(id), kind+"/")
+// typedName is the shortest name of a workload in the "offshoot app" commands.
+func typedName(id model.WorkloadID) string {
+	return strings.TrimPrefix(string(id), model.KindApp+"/")
 }
