@@ -334,6 +334,11 @@ func microTime(t time.Time) *metav1.MicroTime {
 	return new(metav1.NewMicroTime(t.Truncate(time.Microsecond)))
 }
 
+// MovesPreview reports whether the step gives an existing preview that is to run a pushed commit.
+func (s *Step) MovesPreview() bool {
+	return s.Live != nil && !s.committed.IsZero() && s.Assign.Standing == api.Awake
+}
+
 // Farewells returns what the step's pull requests are to be told, if it parts them from a preview.
 func (s *Step) Farewells() []api.Farewell {
 	if s.Live == nil || s.Live.ShortName() == model.Baseline {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"offshoot.dev/offshoot/gitsource"
 	"offshoot.dev/offshoot/preview/api"
 	"offshoot.dev/offshoot/preview/schedule"
 )
@@ -29,6 +30,9 @@ func (r *applicationReconciler) take(ctx context.Context, app *api.Application, 
 	results := make([]*api.Environment, len(steps))
 	var group errgroup.Group
 	for i, step := range steps {
+		if step.MovesPreview() {
+			r.readAhead(app, state.poller.access, gitsource.Commit(step.Assign.Commit))
+		}
 		group.Go(func() (err error) {
 			results[i], err = r.takeStep(ctx, app, step)
 			return err

@@ -25,12 +25,15 @@ type capabilities struct {
 	known source.Capabilities
 }
 
-func (c *capabilities) forChartIn(files fs.FS, dir string) (source.Capabilities, error) {
-	isChart := func(folder string) bool {
-		_, err := fs.Stat(files, path.Join(dir, folder, "Chart.yaml"))
+func holdsChart(files fs.FS, dir string) bool {
+	return slices.ContainsFunc([]string{"Chart.yaml", "nezal/Chart.yaml"}, func(name string) bool {
+		_, err := fs.Stat(files, path.Join(dir, name))
 		return err == nil
-	}
-	if !isChart(".") && !isChart("nezal") {
+	})
+}
+
+func (c *capabilities) forChartIn(files fs.FS, dir string) (source.Capabilities, error) {
+	if !holdsChart(files, dir) {
 		return source.Capabilities{}, nil
 	}
 	c.mu.Lock()

@@ -120,6 +120,19 @@ func (r reading) readBase(ctx context.Context, revision *store.Revision, in sour
 	return nil
 }
 
+// readAhead reads a pushed commit into the cache while its Environment is still being told of it.
+// A chart is left alone, since what it gives can depend on the environment's seed.
+func (w *worker) readAhead(app *api.Application, a *access, commit gitsource.Commit) {
+	in := w.sources(app, a)
+	in.Preview, in.Urgent, in.MarkRandom = true, true, app.Spec.Mode == model.ModeShared
+	go func() {
+		if files, err := a.repository.Files(commit); err == nil && !holdsChart(files, in.Path) {
+			// The environment's own reading reports whatever is wrong.
+			_, _, _ = w.reader.Read(w.lifetime, files, in)
+		}
+	}()
+}
+
 // sources returns what reading any commit of an application depends on.
 func (w *worker) sources(app *api.Application, a *access) source.Sources {
 	return source.Sources{

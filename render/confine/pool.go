@@ -143,7 +143,7 @@ func (p *Pool) advance(ctx context.Context, t *ticket, waited bool) (err error) 
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	case p.wake(false):
-	case full == 0 || waited && full < max(2, min(runtime.GOMAXPROCS(0), maxFull)):
+	case full == 0 || waited && full < p.worthHaving():
 		err = p.grow(false)
 	case t.outgrown || p.wake(true):
 	case waited && p.troubled() && p.count(true) < maxTrial:
@@ -164,11 +164,23 @@ func (p *Pool) count(trial bool) (n int) {
 	return n
 }
 
+// worthHaving is how many full children shorten the queue. Quick jobs leave half the cores to
+// whoever uses their results, and a slow one must not hold up the rest.
+func (p *Pool) worthHaving() int {
+	cores := runtime.GOMAXPROCS(0)
+	if p.busyFor(queuedAfter) {
+		return max(2, min(cores, maxFull))
+	}
+	return min(cores/2, maxFull)
+}
+
+func (p *Pool) busyFor(d time.Duration) bool {
+	return slices.ContainsFunc(p.children, func(c *child) bool { return !c.trial && time.Since(c.busySince) >= d })
+}
+
 // troubled tells a queue behind bad jobs from one that is merely long, which more children would not shorten.
 func (p *Pool) troubled() bool {
-	return time.Since(p.stoppedAt) < retireAfter || slices.ContainsFunc(p.children, func(c *child) bool {
-		return !c.trial && time.Since(c.busySince) >= stalledAfter
-	})
+	return time.Since(p.stoppedAt) < retireAfter || p.busyFor(stalledAfter)
 }
 
 // wake puts an idle child to work: the most recently used, so that the others can retire.

@@ -15,8 +15,12 @@ import (
 
 const (
 	memoryPoll = 5 * time.Millisecond
-	// restAfter is how long a child is idle before it hands its free memory back.
-	restAfter = time.Second
+	// restAfter is how long a child is idle before it collects its garbage, so that the next job need not.
+	restAfter = 200 * time.Millisecond
+	// gcPercent lets a usual job finish with no collection. Near the cap the memory limit takes over.
+	gcPercent = 300
+	// keptBytes is what a resting child may keep. Fresh pages would cost the next job a third of its time.
+	keptBytes = 48 << 20
 )
 
 // Serve returns at once, unless this process was started as a child. Then it does the
@@ -30,6 +34,7 @@ func Serve(work Work) {
 	// A terminal interrupts the whole group, and stopping is the parent's decision.
 	signal.Ignore(os.Interrupt)
 	runtime.GOMAXPROCS(2)
+	debug.SetGCPercent(gcPercent)
 	in := listen()
 	send := func(message toParent) {
 		if out.Encode(message) != nil {
@@ -40,7 +45,7 @@ func Serve(work Work) {
 		send(toParent{Question: &q})
 		return (<-in).Answer
 	}
-	rest := time.AfterFunc(restAfter, debug.FreeOSMemory)
+	rest := time.AfterFunc(restAfter, tidy)
 	for message := range in {
 		rest.Stop()
 		done := make(chan struct{})
@@ -50,6 +55,20 @@ func Serve(work Work) {
 		send(toParent{Result: result})
 		rest.Reset(restAfter)
 	}
+}
+
+func tidy() {
+	if heldBytes() > keptBytes {
+		debug.FreeOSMemory()
+	} else {
+		runtime.GC()
+	}
+}
+
+func heldBytes() int64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
 }
 
 // isolate closes the ways out that libraries take by themselves. With no PATH, they find no git either.
@@ -83,7 +102,6 @@ func listen() <-chan toChild {
 func capMemory(limit int64, done <-chan struct{}, exceeded func()) {
 	// The collector works harder near the cap, so that garbage alone does not reach it.
 	debug.SetMemoryLimit(limit / 4 * 3)
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	ticker := time.NewTicker(memoryPoll)
 	defer ticker.Stop()
 	for {
@@ -92,7 +110,7 @@ func capMemory(limit int64, done <-chan struct{}, exceeded func()) {
 			return
 		case <-ticker.C:
 		}
-		if metrics.Read(samples); int64(samples[0].Value.Uint64()-samples[1].Value.Uint64()) > limit {
+		if heldBytes() > limit {
 			exceeded()
 			return
 		}

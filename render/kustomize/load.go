@@ -34,11 +34,10 @@ func (s *scan) locate(p place, node *yaml.Node, written string) (name string, is
 		s.problems.Add(p.at(node), written+" is outside the repository", "give a relative path to something that is committed")
 		return "", false, false
 	}
-	var info fs.FileInfo
 	var err error
 	if !remote {
-		info, err = fs.Stat(s.files, name)
-		remote = (err != nil || info.IsDir()) && repositoryPattern().MatchString(written)
+		isDir, err = s.isDir(name)
+		remote = (err != nil || isDir) && repositoryPattern().MatchString(written)
 	}
 	switch {
 	case remote:
@@ -49,9 +48,28 @@ func (s *scan) locate(p place, node *yaml.Node, written string) (name string, is
 		problem := document.Unreadable(name, err)
 		s.problems.Add(p.at(node), name+": "+problem.What, problem.Fix)
 	default:
-		return name, info.IsDir(), true
+		return name, isDir, true
 	}
 	return "", false, false
+}
+
+// isDir tries to read first. Most paths are files that are read next, and each look is a question to another process.
+func (s *scan) isDir(name string) (bool, error) {
+	if _, err := s.content(name); err == nil {
+		return false, nil
+	}
+	info, err := fs.Stat(s.files, name)
+	return err == nil && info.IsDir(), err
+}
+
+func (s *scan) content(name string) (data []byte, err error) {
+	if name == s.last.name {
+		return s.last.data, nil
+	}
+	if data, err = fs.ReadFile(s.files, name); err == nil {
+		s.last.name, s.last.data = name, data
+	}
+	return data, err
 }
 
 func (s *scan) suggestFile(name string) string {
@@ -76,7 +94,7 @@ func (s *scan) locateFile(p place, node *yaml.Node, written string) (string, boo
 }
 
 func (s *scan) read(name string) ([]byte, bool) {
-	data, err := fs.ReadFile(s.files, name)
+	data, err := s.content(name)
 	problems := manifest.Encrypted(name, data)
 	if err != nil {
 		problems = model.Problems{document.Unreadable(name, err)}

@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,8 +98,7 @@ func (s *scan) object(built *kyaml.RNode, dir string) *model.Object {
 	if len(layers) > 0 {
 		object.Origin = layers[0].origin
 	}
-	data, err := built.MarshalJSON()
-	if err != nil || object.Body.UnmarshalJSON(data) != nil {
+	if decodeBody(built.YNode(), &object.Body) != nil {
 		s.problems.Add(object.Origin, "the object has a key that is not text, or a value that JSON lacks", "put it in quotes")
 		return nil
 	}
@@ -114,6 +114,19 @@ func (s *scan) object(built *kyaml.RNode, dir string) *model.Object {
 		}
 	}
 	return object
+}
+
+// decodeBody gives what Kustomize's own JSON would, without first writing the node out as YAML.
+func decodeBody(node *yaml.Node, body *model.Body) error {
+	var decoded map[string]any
+	if err := node.Decode(&decoded); err != nil {
+		return err
+	}
+	data, err := json.Marshal(decoded)
+	if err != nil {
+		return err
+	}
+	return body.UnmarshalJSON(data)
 }
 
 func originOfPath(path manifest.Path, layers []*layer, fallback model.Origin) model.Origin {

@@ -21,6 +21,11 @@ import (
 // It refuses what must not be loaded, and prepares the rest: decoded, and marked for provenance.
 type scan struct {
 	files fs.FS
+	// last is the file that was read last.
+	last struct {
+		name string
+		data []byte
+	}
 	// served is each file as kustomize gets it.
 	served map[string][]byte
 	// verbatim marks the files that a generator embeds.
