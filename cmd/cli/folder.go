@@ -108,14 +108,7 @@ func listProblems(problems model.Problems) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	lines := []string{fmt.Sprintf("%d errors:", len(problems))}
-	if len(problems) == 1 {
-		lines[0] = "1 error:"
-	}
-	for _, problem := range problems {
-		lines = append(lines, view.Clean(problem.String()))
-	}
-	return errors.New(strings.Join(lines, "\n"))
+	return withProblems(view.Count(len(problems), "error"), problems)
 }
 
 // redraw draws after every save that changes what there is to see, until ctx ends.

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 
+	"offshoot.dev/offshoot/preview/view"
+
 	"offshoot.dev/offshoot/preview/ops"
 	"offshoot.dev/offshoot/render/model"
 	"offshoot.dev/offshoot/render/report"
@@ -26,7 +28,7 @@ func restartPending(ctx context.Context, r request, t *ops.Target) (answer, erro
 	if len(ids) == 0 {
 		return answer{Message: "Every workload already runs with its saved values."}, err
 	}
-	return answer{Message: fmt.Sprintf("Restarting %s in %s.", plural(len(ids), "workload"), t)}, err
+	return answer{Message: fmt.Sprintf("Restarting %s in %s.", view.Count(len(ids), "workload"), t)}, err
 }
 
 func wake(ctx context.Context, r request, t *ops.Target) (answer, error) {

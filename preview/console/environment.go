@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"offshoot.dev/offshoot/preview/view"
+
 	"offshoot.dev/offshoot/preview/api"
 	"offshoot.dev/offshoot/preview/ops"
 	"offshoot.dev/offshoot/render/model"
@@ -127,7 +129,7 @@ func (e *environment) Pending() string {
 		names = append(names, id.Name())
 	}
 	if len(names) > most+1 {
-		names = append(names[:most], plural(len(names)-most, "other"))
+		names = append(names[:most], view.Count(len(names)-most, "other"))
 	}
 	if last := len(names) - 1; last > 0 {
 		return strings.Join(names[:last], ", ") + " and " + names[last]

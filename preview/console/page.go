@@ -12,6 +12,8 @@ import (
 	"path"
 	"time"
 
+	"offshoot.dev/offshoot/preview/view"
+
 	"offshoot.dev/offshoot/preview/api"
 	"offshoot.dev/offshoot/render/model"
 )
@@ -88,12 +90,12 @@ func parseTemplates() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"icon":       icon,
 		"tone":       tone,
-		"short":      shortCommit,
+		"short":      view.ShortCommit,
 		"sentence":   sentence,
 		"isWebURL":   isWebURL,
 		"bare":       withoutScheme,
 		"repository": repositoryName,
-		"plural":     plural,
+		"plural":     view.Count,
 		"references": markReferences,
 		"movedHost":  markMovedHost,
 		"ago":        func(t time.Time) string { return ago(time.Since(t)) },

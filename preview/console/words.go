@@ -39,15 +39,6 @@ func stateOf(e *api.Environment) api.State {
 	return e.Status.State
 }
 
-func shortCommit(commit string) string { return commit[:min(len(commit), 7)] }
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
 // sentence ends a message with a full stop. It capitalises only words that cannot be someone's name for a thing.
 func sentence(text string) string {
 	switch first, _, _ := strings.Cut(text, " "); first {

@@ -33,7 +33,7 @@ func (c *comment) copies() *block {
 		names := each(g.items, func(o report.Object) string { return code(objectName(o)) })
 		items = append(items, "- Not copied: "+strings.Join(names, ", ")+after(" · ", c.say(g.key)))
 	}
-	summary := count(len(c.Objects)-len(placed.shared), "object")
+	summary := Count(len(c.Objects)-len(placed.shared), "object")
 	if c.Mode != model.ModeBaseline {
 		summary += " copied"
 	}
@@ -46,7 +46,7 @@ func (c *comment) copies() *block {
 func placeCode(p report.Place) string { return code(placeObject(p)) + " " + code(p.Name) }
 
 func (c *comment) rewrites() *block {
-	return folded(rankRewrites, count(len(c.Rewrites), "address")+" repointed", each(c.Rewrites, func(r report.Rewrite) string {
+	return folded(rankRewrites, Count(len(c.Rewrites), "address")+" repointed", each(c.Rewrites, func(r report.Rewrite) string {
 		return fmt.Sprintf("- %s: %s → %s (rule %s%s)",
 			placeCode(r.Place), code(r.Old), code(r.New), prose(r.Rule), after(", ", originCode(r.Origin)))
 	}))
@@ -61,7 +61,7 @@ func warned(warning bool) string {
 
 func (c *comment) flags() *block {
 	warning := slices.ContainsFunc(c.Flags, func(f report.Flag) bool { return f.Warning })
-	summary := warned(warning) + count(len(c.Flags), "possible address") + " left alone"
+	summary := warned(warning) + Count(len(c.Flags), "possible address") + " left alone"
 	return folded(rankFlags, summary, each(c.Flags, func(f report.Flag) string {
 		return "- " + warned(f.Warning) + placeCode(f.Place) + after(" at ", originCode(f.Origin)) + ": " + c.say(destination(f))
 	}))
@@ -72,7 +72,7 @@ func (c *comment) originalNames() *block {
 	items := each(groupBy(kept, nameForms), func(g group[report.Service]) string {
 		return "- " + strings.Join(each(g.items, func(s report.Service) string { return code(s.Name) }), ", ") + " as " + prose(g.key)
 	})
-	return folded(rankOriginalNames, count(len(kept), "original name")+" kept working", items)
+	return folded(rankOriginalNames, Count(len(kept), "original name")+" kept working", items)
 }
 
 func (c *comment) variables() *block {
@@ -100,7 +100,7 @@ func (c *comment) variables() *block {
 			items = append(items, item)
 		}
 	}
-	return folded(rankVariables, warned(warning)+count(total, "variable"), items)
+	return folded(rankVariables, warned(warning)+Count(total, "variable"), items)
 }
 
 // publicValue is as much of a value as anyone may see, which may be nothing.
@@ -134,7 +134,7 @@ func (c *comment) setting(s report.Setting) string {
 func (c *comment) notes() *block {
 	groups := groupNotes(c.Notes)
 	warning := len(groups) > 0 && groups[0].items[0].Warning
-	return folded(rankNotes, warned(warning)+count(len(groups), "note"), each(groups, func(g group[model.Note]) string {
+	return folded(rankNotes, warned(warning)+Count(len(groups), "note"), each(groups, func(g group[model.Note]) string {
 		var about []string
 		for _, n := range g.items {
 			at := n.Origin

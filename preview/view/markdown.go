@@ -139,7 +139,7 @@ func (c *comment) urls() string {
 
 func (c *comment) commits(consoleURL string) string {
 	var facts []string
-	wanted, applied := code(shortCommit(c.WantedCommit)), code(shortCommit(c.Commit))
+	wanted, applied := code(ShortCommit(c.WantedCommit)), code(ShortCommit(c.Commit))
 	switch {
 	case c.WantedCommit != "" && c.Commit != "" && c.running():
 		facts = append(facts, "Commit "+wanted+" is not applied; **the preview still serves** "+applied)
@@ -196,10 +196,10 @@ func (c *comment) changes() *block {
 		}
 	}
 	if len(items) > fewChanges {
-		return folded(rankChanges, "<b>"+count(len(c.Changes), "object")+" changed</b>", items)
+		return folded(rankChanges, "<b>"+Count(len(c.Changes), "object")+" changed</b>", items)
 	}
 	if c.WantedCommit != "" && c.Commit != "" {
-		return list(rankChanges, "**Changed by** "+code(shortCommit(c.Commit)), items)
+		return list(rankChanges, "**Changed by** "+code(ShortCommit(c.Commit)), items)
 	}
 	return list(rankChanges, "**Changed by this commit**", items)
 }

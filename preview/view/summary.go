@@ -16,10 +16,11 @@ import (
 
 const staleImages = "No image comes from this branch, so changes to its code are not in this preview."
 
-func shortCommit(commit string) string { return commit[:min(len(commit), 7)] }
+// ShortCommit abbreviates a commit as git does.
+func ShortCommit(commit string) string { return commit[:min(len(commit), 7)] }
 
-// count gives "1 note" and "2 notes".
-func count(n int, noun string) string {
+// Count gives "1 note" and "2 notes".
+func Count(n int, noun string) string {
 	switch {
 	case n == 1:
 	case strings.HasSuffix(noun, "s"):
@@ -68,7 +69,7 @@ func tally(objects []report.Object) string {
 	}
 	var counts []string
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		counts = append(counts, count(kinds[kind], kind))
+		counts = append(counts, Count(kinds[kind], kind))
 	}
 	return strings.Join(counts, ", ")
 }

@@ -112,7 +112,7 @@ func (p *page) fact(label string, value cell) {
 }
 
 func (p *page) commits() string {
-	wanted, applied := shortCommit(p.WantedCommit), shortCommit(p.Commit)
+	wanted, applied := ShortCommit(p.WantedCommit), ShortCommit(p.Commit)
 	switch {
 	case wanted == "":
 		return applied
@@ -147,7 +147,7 @@ func (p *page) problems() {
 const fewChanges = 8
 
 func (p *page) changes() {
-	p.section("Changed by " + cmp.Or(shortCommit(p.Commit), "the last apply"))
+	p.section("Changed by " + cmp.Or(ShortCommit(p.Commit), "the last apply"))
 	for _, g := range groupBy(p.Changes, func(c report.Change) string { return c.Action }) {
 		action := cell{g.key, map[string]style{"created": green, "deleted": red}[g.key]}
 		if g.key == "created" && len(g.items) > fewChanges {
