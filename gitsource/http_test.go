@@ -117,8 +117,10 @@ func TestWhereCredentialsGo(t *testing.T) {
 	} {
 		var network headerRecorder
 		a := authenticator{&network, must(url.Parse(tc.origin)), Credentials{BearerToken: "t", Insecure: tc.insecure}}
-		if _, err := a.RoundTrip(must(http.NewRequest(http.MethodGet, tc.target, nil))); err != nil {
+		if response, err := a.RoundTrip(must(http.NewRequest(http.MethodGet, tc.target, nil))); err != nil {
 			network.authorization += "refused"
+		} else if response != nil && response.Body != nil {
+			_ = response.Body.Close()
 		}
 		if network.authorization != tc.want {
 			t.Errorf("%+v: got %q", tc, network.authorization)

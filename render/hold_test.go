@@ -46,6 +46,7 @@ func TestASavedChangeWaits(t *testing.T) {
 		"a change of replicas": {func(w *world) {
 			w.head.Overlay.Services = []model.ServiceOverlay{{Name: "web", Replicas: new(int32(3))}}
 		}, []string{web}},
+		"a link made by hand":  {func(w *world) { w.settings.HandLinks = []model.HandLink{{Workload: "app/web", Target: "api"}} }, nil},
 		"a foreign Secret":     {func(w *world) { w.put("", "Secret", "outside", map[string]string{"O": "1"}) }, nil},
 		"a turn to on-request": {func(w *world) { w.settings.RestartOnRequest = true }, nil},
 		"another's own variable": {func(w *world) {

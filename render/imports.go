@@ -38,8 +38,13 @@ func (b *binder) importAll() {
 			if reserved[ref] || b.sources[ref] != nil || b.found[ref] != nil || b.isApplicationSecret(ref) {
 				continue
 			}
-			b.found[ref] = variable.LiveSource(b.facts.Live[key])
-			b.addCopy(key, ref, b.facts.Live[key])
+			live := b.facts.Live[key]
+			if imported.Keys != nil {
+				live = &model.Live{Type: live.Type, Data: maps.Clone(live.Data)}
+				maps.DeleteFunc(live.Data, func(name, _ string) bool { return !slices.Contains(imported.Keys, name) })
+			}
+			b.found[ref] = variable.LiveSource(live)
+			b.addCopy(key, ref, live)
 		}
 	}
 }

@@ -23,7 +23,7 @@ const (
 	WorkloadDeployerRole = "offshoot-workload-deployer"
 )
 
-// ExtendLabel, set to "true" on a ClusterRole, adds its rules to ApplierRole.
+// ExtendLabel adds a ClusterRole's rules to ApplierRole, when it is set to "true" there.
 const ExtendLabel = "offshoot.dev/aggregate-to-applier"
 
 type kinds struct {

@@ -91,11 +91,14 @@ func (r *applicationReconciler) Reconcile(ctx context.Context, request reconcile
 		return reconcile.Result{}, err
 	}
 	found, wait, err := r.pass(ctx, app, state)
-	if ctx.Err() != nil {
+	if stopping(ctx) {
 		return reconcile.Result{}, nil
 	}
+	app.Status.LastHandledReconcileAt, _ = meta.ReconcileAnnotationValue(app.Annotations)
 	if _, lasting := errors.AsType[settingError](err); lasting {
 		found, wait, err = verdict{stalled, "InvalidSettings", err.Error()}, app.Spec.Interval.Duration, nil
+	} else if _, passing := errors.AsType[*tenancy.Terminating](err); passing {
+		found, wait, err = verdict{working, "NamespaceTerminating", err.Error()}, time.Second, nil
 	} else if err != nil {
 		found = verdict{retrying, meta.ProgressingWithRetryReason, err.Error()}
 	}
@@ -243,7 +246,6 @@ func (r *applicationReconciler) pollDue(app *api.Application, state *application
 	if requested, _ := meta.ReconcileAnnotationValue(app.Annotations); requested != state.requested {
 		state.requested, due = requested, true
 	}
-	app.Status.LastHandledReconcileAt = state.requested
 	asked := map[string]bool{}
 	for _, e := range environments {
 		if e.Spec.Commit != "" && (!e.RequestPending() || e.Spec.Request.Action != api.ActionUp) {

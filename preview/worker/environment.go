@@ -133,7 +133,7 @@ func (r *environmentReconciler) Reconcile(ctx context.Context, request reconcile
 	}
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("branch", p.env.Spec.Branch, "commit", p.env.Spec.Commit))
 	result, err := p.run(ctx)
-	if ctx.Err() != nil || (result == nil && err == nil) {
+	if stopping(ctx) || (result == nil && err == nil) {
 		return reconcile.Result{}, nil
 	}
 	if err != nil {

@@ -104,7 +104,7 @@ func (p *pass) announceChanges(ctx context.Context, o *outcome, status api.Envir
 	for _, change := range o.changes {
 		p.metrics.writes.WithLabelValues(string(change.Action)).Inc()
 		if change.Action == apply.Repaired {
-			repaired = append(repaired, change.Ref.String())
+			repaired = append(repaired, change.String())
 		}
 	}
 	if len(repaired) > 0 {

@@ -87,6 +87,9 @@ func onChange[T client.Object](q *queue, changed func(ctx context.Context, befor
 	}
 }
 
+// stopping reports whether the controller is shutting down, when a pass that was cut short is no failure to report.
+func stopping(ctx context.Context) bool { return ctx.Err() != nil }
+
 // soonest returns the shortest of the waits that are set.
 func soonest(waits ...time.Duration) (shortest time.Duration) {
 	for _, wait := range waits {

@@ -157,12 +157,8 @@ func (r *remote) readSecrets(ctx context.Context, app *api.Application) (secret,
 	if app.Spec.SecretRef != nil {
 		name = app.Spec.SecretRef.Name
 		keys = append(keys, keyOf(name))
-		if name == app.Spec.RegistrySecret || name == app.Spec.TLSSecret {
-			return nil, nil, settingErrorf("previews would get a copy of Secret %s, which holds the repository's credentials; "+
-				"give --registry-secret and --tls-secret Secrets of their own", name)
-		}
 	}
-	if app.Spec.RegistrySecret != "" {
+	if app.Spec.RegistrySecret != "" && app.Spec.RegistrySecret != name {
 		keys = append(keys, keyOf(app.Spec.RegistrySecret))
 	}
 	found, err := r.secrets.read(ctx, keys, false)

@@ -95,6 +95,8 @@ type Import struct {
 	From LiveKey
 	// As is the copy's name. When it is empty, Settings.ObjectName gives it.
 	As string
+	// Keys, if set, are the only ones that are copied.
+	Keys []string
 }
 
 // LiveKey identifies a ConfigMap or Secret in the cluster.

@@ -140,7 +140,7 @@ func TestUndeclaredReferencesStayUnlessTheyAreCopied(t *testing.T) {
 		{Kind: "Secret", Name: "mail", As: "mail", From: from, Origin: at, Optional: true, Fix: "offshoot connect --name shop --copy-secret 'stripe-*' --copy-secret mail"},
 	})
 	equal(t, r.Imports, []model.Import{
-		{From: model.LiveKey{Namespace: "offshoot-system", Kind: "Secret", Name: "pull"}, As: "pull-preview-x"},
+		{From: model.LiveKey{Namespace: "offshoot-system", Kind: "Secret", Name: "pull"}, As: "pull-preview-x", Keys: []string{".dockerconfigjson"}},
 		{From: model.LiveKey{Namespace: "shop", Kind: "Secret", Name: "stripe-*"}},
 	})
 }

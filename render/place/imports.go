@@ -16,7 +16,8 @@ func (p *placer) listImports() {
 	for _, name := range p.controllerSecrets() {
 		as := p.ObjectName(kindSecret, name)
 		p.out.Names[model.Ref{Kind: kindSecret, Name: name}] = as
-		p.out.Imports = append(p.out.Imports, model.Import{From: model.LiveKey{Namespace: p.ControllerNamespace, Kind: kindSecret, Name: name}, As: as})
+		from := model.LiveKey{Namespace: p.ControllerNamespace, Kind: kindSecret, Name: name}
+		p.out.Imports = append(p.out.Imports, model.Import{From: from, As: as, Keys: p.keysFor(name)})
 	}
 	for _, kind := range []string{kindSecret, kindConfigMap} {
 		for _, glob := range p.CopyGlobs(kind) {
@@ -35,6 +36,17 @@ func (p *placer) controllerSecrets() []string {
 		names = append(names, p.TLSSecret)
 	}
 	return names
+}
+
+// keysFor names what previews need of an administrator's Secret, which may also hold the repository's credentials.
+func (p *placer) keysFor(name string) (keys []string) {
+	if name == p.RegistrySecret {
+		keys = append(keys, ".dockerconfigjson")
+	}
+	if name == p.TLSSecret {
+		keys = append(keys, "tls.crt", "tls.key", "ca.crt")
+	}
+	return keys
 }
 
 func (p *placer) addPullSecret(n *node) {

@@ -90,7 +90,7 @@ func TestIngressSettingsAndAnnotations(t *testing.T) {
 	r.want("Ingress/a", "spec.ingressClassName", "new")
 	r.want("Ingress/a", "metadata.annotations", `{sso: required, signin: "https://x-shop.example.org/in?to=$uri", auth: "http://web-preview-x.shop-previews.svc/auth",
 		traefik.ingress.kubernetes.io/router.middlewares: "shop-previews-strip-preview-x@kubernetescrd,other@file"}`)
-	equal(t, r.Imports, []model.Import{{From: model.LiveKey{Namespace: "offshoot-system", Kind: "Secret", Name: "wildcard"}, As: "wildcard-preview-x"}})
+	equal(t, r.Imports, []model.Import{{From: model.LiveKey{Namespace: "offshoot-system", Kind: "Secret", Name: "wildcard"}, As: "wildcard-preview-x", Keys: []string{"tls.crt", "tls.key", "ca.crt"}}})
 }
 
 func TestADefaultHostIsCompletedWithTheDomain(t *testing.T) {

@@ -23,7 +23,8 @@ type Ladder struct {
 	// rungs holds each variable's layers up to the hand's, weakest first, and names its keys in order.
 	rungs map[string][]*rung
 	names []string
-	links []*rung
+	// links has those made by hand folded in, and pushedLinks is as the commit declares them.
+	links, pushedLinks []*rung
 }
 
 // Ladder stacks the layers for one of a workload's placed objects.
@@ -45,6 +46,7 @@ func (l *Layers) Ladder(w *model.Workload, o *model.Object) *Ladder {
 	}
 	ladder.names = slices.Sorted(maps.Keys(ladder.rungs))
 	ladder.Links, ladder.links = l.linksOf(w)
+	_, ladder.pushedLinks = l.linksOf(l.index.Workload(w.ID))
 	return ladder
 }
 
@@ -124,7 +126,7 @@ func (l *Ladder) replaces(e *entry) bool {
 	return len(rungs) > 0 && rungs[0].isLayer() && !rungs[0].optional()
 }
 
-// PushedSum identifies the object's variables, leaving out hand-set values, secrets and
+// PushedSum identifies the object's variables, leaving out hand-set values and links, secrets and
 // bindings. Which file or line gives a value makes no difference.
 func (l *Ladder) PushedSum() string {
 	var texts []string
@@ -149,7 +151,7 @@ func (l *Ladder) PushedSum() string {
 			add(r)
 		}
 	}
-	for _, r := range l.links {
+	for _, r := range l.pushedLinks {
 		add(r)
 	}
 	return Sum(texts...)

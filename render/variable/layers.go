@@ -48,6 +48,7 @@ type Layers struct {
 	Notes    []model.Note
 
 	scope template.Scope
+	index *model.Index
 	// The maps hold, under "", what applies to every workload.
 	files, hand map[model.WorkloadID][]*rung
 	links       map[model.WorkloadID]map[string]bool
@@ -58,6 +59,7 @@ type Layers struct {
 func NewLayers(head *model.Declared, index *model.Index, placed *model.Placed, s *model.Settings) *Layers {
 	l := &Layers{
 		scope: template.Scope{Settings: s, Placed: placed},
+		index: index,
 		files: map[model.WorkloadID][]*rung{},
 		hand:  map[model.WorkloadID][]*rung{},
 		links: map[model.WorkloadID]map[string]bool{},
