@@ -2,6 +2,7 @@ package kipper
 
 import (
 	"fmt"
+	"reflect"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -22,8 +23,11 @@ func (b *builder) app(entry strict.Entry[app]) {
 	a, o := entry.Value, owner{model.KindApp, entry.Name, entry.Origin}
 	b.checkName(o, maxName)
 	p := b.newProcess(o, a.process)
-	switch hasImage := p.container.Image != ""; {
-	case hasImage == a.Git.Given():
+	// An empty git block counts as absent.
+	switch hasImage, hasGit := p.container.Image != "", !reflect.ValueOf(a.Git.Value).IsZero(); {
+	case hasGit && a.Git.Value.URL == "":
+		b.problems.Add(a.Git.Origin, fmt.Sprintf(`the git of the app %q needs "url"`, o.name), "add it, with a value")
+	case hasImage == hasGit:
 		b.problems.Add(o.origin, fmt.Sprintf("the app %q needs exactly one of image and git", o.name), "give it an image, and no git")
 	case !hasImage:
 		b.needsImage(p, a.Git.Origin, "it is built from git, which Offshoot leaves to your CI")

@@ -61,6 +61,9 @@ func (b *builder) triggers(id model.WorkloadID, triggers []trigger) causes {
 	on := causes{http: len(triggers) == 0}
 	events := []string{"postgres", "mysql", "redis", "minio", "rabbitmq"}
 	for _, t := range triggers {
+		if t.Schedule.Value != "" && t.Type.Value != "cron" {
+			b.warn(t.Schedule.Origin, id, "schedule has no effect on this trigger; give it to one of type cron")
+		}
 		switch kind := t.Type.Value; {
 		case kind == "http":
 			on.http = true

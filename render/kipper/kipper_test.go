@@ -177,6 +177,15 @@ func TestProblems(t *testing.T) {
 		{withApp("resources: {profile: standrd}"), `:2: there is no profile "standrd"; did you mean "standard"?`},
 		{withApp("resources: {memoryLimit: 512m}"), `:2: memoryLimit is not a valid amount; did you mean "512Mi"?`},
 		{withApp("resources: {cpuLimit: 1e999999999}"), "cpuLimit is not a valid amount"},
+		{withApp("resources: {cpuLimit: 500M}"), `:2: cpuLimit is not a valid amount; did you mean "500m"?`},
+		{withApp("resources: {cpuRequest: 500Mi}"), `:2: cpuRequest is not a valid amount; did you mean "500m"?`},
+		{withApp("resources: {cpuLimit: 1Gi}"), "cpuLimit is not a valid amount; write an amount such as 250m"},
+		{withApp("resources: {memoryLimit: 512}"), "memoryLimit is not a valid amount; write an amount such as 512Mi"},
+		{withApp("resources: {profile: memory}"), `did you mean "memory-heavy"?`},
+		{withApp("git: {branch: b}"), `needs "url"`},
+		{withApp("env: {PASSWORD=hunter2}"), ":2: the env of app/a has a key that is not a variable's name; write"},
+		{"services: {db: {type: mongo}}", `there is no service type "mongo"; did you mean "mongodb"?`},
+		{"services: {db: {type: redis, storage: 5}}", "storage is not a valid amount"},
 		{withApp("resources: {cpuRequest: 2, cpuLimit: 1}"), "cpuRequest is above cpuLimit"},
 		{withApp("autoscale: {enabled: true, cpuTarget: 70}"), "autoscale needs maxReplicas"},
 		{withApp("git: {url: u}"), "exactly one of image and git"},
@@ -217,6 +226,17 @@ func TestProblems(t *testing.T) {
 	}
 }
 
+func TestUnusualValuesThatAreRight(t *testing.T) {
+	for _, keys := range []string{
+		"git: {}", "git: {url: ''}", "env: {2FA_ISSUER: shop, a.b-c: d}",
+		"resources: {cpuRequest: 0.5, cpuLimit: 1e0, memoryRequest: 134217728, memoryLimit: 512M}",
+	} {
+		if _, problems := Read(FileName, []byte(withApp(keys)), Inputs{}); problems != nil {
+			t.Errorf("%s: %v", keys, problems)
+		}
+	}
+}
+
 func TestWhatHasNoEffectIsAWarning(t *testing.T) {
 	for _, tc := range []struct{ file, want string }{
 		{withApp("secretRefs: [x]"), "secretRefs has no effect"},
@@ -227,6 +247,7 @@ func TestWhatHasNoEffectIsAWarning(t *testing.T) {
 		{withApp("serviceBindings: [{name: x, database: d}]") + "services: {x: {type: redis}}", "database has no effect"},
 		{"volumes: {v: {size: 1Gi, mounts: [{app: gone, mountPath: /x}]}}", `not mounted in "gone"`},
 		{"functions: {f: {image: i, triggers: [{type: minio, config: {source: undeclared}}]}}", "minio trigger is left out"},
+		{"functions: {f: {image: i, triggers: [{type: http, schedule: '@daily'}]}}", "schedule has no effect"},
 		{"functions: {f: {runtime: go}}", "gives it an image"},
 		{"functions: {f: {source: {code: x, handler: main}}}", "source.handler is not a file name"},
 	} {

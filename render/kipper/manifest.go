@@ -23,9 +23,9 @@ type manifest struct {
 
 // process holds the keys that apps, jobs and functions share.
 type process struct {
-	Image    text                     `key:"image"`
-	Env      strict.Variables[string] `key:"env"`
-	Bindings []binding                `key:"serviceBindings"`
+	Image    text               `key:"image"`
+	Env      strict.Map[string] `key:"env"`
+	Bindings []binding          `key:"serviceBindings"`
 }
 
 type app struct {
@@ -44,7 +44,7 @@ type app struct {
 }
 
 type gitSource struct {
-	URL               string             `key:"url,required"`
+	URL               string             `key:"url"`
 	Branch            string             `key:"branch"`
 	DockerfilePath    string             `key:"dockerfilePath"`
 	Context           string             `key:"context"`

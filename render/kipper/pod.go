@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"offshoot.dev/offshoot/render/model"
 )
@@ -37,6 +38,12 @@ func (b *builder) newProcess(o owner, written process) *pod {
 			"write a plain reference; an image for each commit belongs in nezal/environment.yaml")
 	}
 	for _, entry := range written.Env {
+		// The variables become the keys of a Secret, which allows more than a pod does, such as 2FA_ISSUER.
+		if len(validation.IsConfigMapKey(entry.Name)) > 0 {
+			b.problems.Add(entry.Origin, fmt.Sprintf("the env of %s has a key that is not a variable's name", p.workload.ID),
+				`write "NAME: value", where NAME has letters, digits, _, - and .`)
+			continue
+		}
 		p.container.Env = append(p.container.Env, corev1.EnvVar{Name: entry.Name, Value: entry.Value})
 		p.fields[model.EnvField(o.name, entry.Name)] = entry.Origin
 	}

@@ -46,9 +46,16 @@ func (b *builder) profile(name text) profile {
 
 // unknown reports a value that is none of the choices. An empty one was reported as missing.
 func (b *builder) unknown(written text, what string, choices []string) {
-	if written.Value != "" {
-		b.problems.Add(written.Origin, fmt.Sprintf("there is no %s %q", what, written.Value), model.Suggest(written.Value, choices))
+	if written.Value == "" {
+		return
 	}
+	// The only choice that it abbreviates beats the nearest: mongo is as near to minio as to mongodb.
+	meant := written.Value
+	longer := slices.DeleteFunc(slices.Clone(choices), func(choice string) bool { return !strings.HasPrefix(choice, strings.ToLower(meant)) })
+	if len(longer) == 1 {
+		meant = longer[0]
+	}
+	b.problems.Add(written.Origin, fmt.Sprintf("there is no %s %q", what, written.Value), model.Suggest(meant, choices))
 }
 
 // fixedResources is resources for the entries whose profile cannot be chosen.
@@ -99,11 +106,10 @@ func (b *builder) quantity(written text, key string) (amount resource.Quantity, 
 	}
 	if match := quantityForm().FindStringSubmatch(written.Value); match != nil {
 		number, unit := match[1], match[2]
-		// To Kubernetes, 512m of memory is half a byte.
-		if amount, err := resource.ParseQuantity(written.Value); err == nil && amount.Sign() > 0 && (isCPU || unit != "m") {
+		if amount, err := resource.ParseQuantity(written.Value); err == nil && isPlausible(amount, unit, isCPU) {
 			return amount, true
 		}
-		if meant := binaryUnit(unit); !isCPU && meant != "" && number+meant != written.Value {
+		if meant := intendedUnit(unit, isCPU); meant != "" && number+meant != written.Value {
 			fix = fmt.Sprintf("did you mean %q?", number+meant)
 		}
 	}
@@ -111,9 +117,27 @@ func (b *builder) quantity(written text, key string) (amount resource.Quantity, 
 	return amount, false
 }
 
-// binaryUnit gives Gi for GB, g or gib.
-func binaryUnit(written string) string {
-	for _, unit := range []string{"Ki", "Mi", "Gi", "Ti"} {
+// isPlausible refuses the slips that Kubernetes takes literally. To it, 500M of CPU is 500 million
+// cores, 512m of memory is half a byte, and 5 of storage is five bytes.
+func isPlausible(amount resource.Quantity, unit string, isCPU bool) bool {
+	switch {
+	case amount.Sign() <= 0:
+		return false
+	case isCPU:
+		return unit == "" || unit == "m" || amount.Format == resource.DecimalExponent
+	case unit == "":
+		return amount.CmpInt64(1<<20) >= 0
+	}
+	return unit != "m"
+}
+
+// intendedUnit gives Gi for GB, g or gib, and for CPU it gives m for M or Mi.
+func intendedUnit(written string, isCPU bool) string {
+	units := []string{"Ki", "Mi", "Gi", "Ti"}
+	if isCPU {
+		units = []string{"m"}
+	}
+	for _, unit := range units {
 		if written != "" && strings.EqualFold(written[:1], unit[:1]) {
 			return unit
 		}
