@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 )
 
 // remote is the way to one remote repository, and its mirror.
@@ -15,6 +16,7 @@ type remote struct {
 	*mirror
 	transport transport
 	listed    atomic.Pointer[advertisement]
+	patience  time.Duration // how long a fetch waits on a silent server
 }
 
 // transport reaches a server's git-upload-pack.
@@ -32,9 +34,9 @@ type session struct {
 
 func newRemote(u URL, m *mirror) *remote {
 	if u.IsSSH() {
-		return &remote{mirror: m, transport: sshTransport{url: u, scratchDir: m.dir}}
+		return &remote{mirror: m, transport: sshTransport{url: u, scratchDir: m.dir}, patience: maxSilence}
 	}
-	return &remote{mirror: m, transport: &httpTransport{url: u}}
+	return &remote{mirror: m, transport: &httpTransport{url: u}, patience: maxSilence}
 }
 
 func (r *remote) list(ctx context.Context, credentials Credentials) (Listing, error) {
@@ -49,7 +51,7 @@ func (r *remote) list(ctx context.Context, credentials Credentials) (Listing, er
 
 // Fetch brings those commits that are missing, given by branch, in one request; with none missing it makes none.
 // A branch that was deleted or rewritten meanwhile is no error: ask Has afterwards. Only what a branch leads to is
-// ever fetched, so a fork's pull request never is.
+// ever fetched, so a fork's pull request never is. It gives up on a server that sends nothing for a minute.
 func (r *Repository) Fetch(ctx context.Context, credentials Credentials, heads map[string]Commit) error {
 	if r.remote == nil {
 		return nil
@@ -133,9 +135,12 @@ func (r *Repository) recordHeld(heads map[string]Commit) (missing map[string]Com
 
 func (r *Repository) download(ctx context.Context, credentials Credentials, known *advertisement, missing map[string]Commit) error {
 	m := r.remote.mirror
-	s, err := r.remote.transport.connect(ctx, credentials, known)
+	// Only the connection is watched: indexing a large pack is silent too.
+	connection, dog := newWatchdog(ctx, r.remote.patience)
+	defer dog.stop()
+	s, err := r.remote.transport.connect(connection, credentials, known)
 	if err != nil {
-		return err
+		return dog.explain(err)
 	}
 	defer s.close()
 
@@ -150,12 +155,13 @@ func (r *Repository) download(ctx context.Context, credentials Credentials, know
 		wants, haves = s.toReach(m.tips, missing), nil
 	}
 	err = m.store.Add(ctx, fresh, func(pack io.Writer) error {
+		dog.reset()
 		reply, err := s.send(s.request(slices.Collect(maps.Values(wants)), haves))
 		if err != nil {
-			return err
+			return dog.explain(err)
 		}
 		defer func() { _ = reply.Close() }()
-		return readPack(pack, reply)
+		return dog.explain(readPack(pack, io.TeeReader(reply, dog)))
 	})
 	if err == nil && fresh {
 		err = m.forget()

@@ -137,10 +137,11 @@ func (a *advertisement) toReach(sets ...map[string]Commit) map[string]Commit {
 	return tips
 }
 
-// request says all there is to say at once, with no rounds of negotiation.
+// request says all there is to say at once, with no rounds of negotiation. It leaves progress messages on, since
+// they show that a server which takes long to build a pack is alive.
 func (a *advertisement) request(wants, haves []Commit) []byte {
 	var capabilities string
-	for _, choices := range [][]string{{"multi_ack_detailed", "multi_ack"}, {"side-band-64k", "side-band"}, {"ofs-delta"}, {"no-progress"}} {
+	for _, choices := range [][]string{{"multi_ack_detailed", "multi_ack"}, {"side-band-64k", "side-band"}, {"ofs-delta"}} {
 		if i := slices.IndexFunc(choices, func(c string) bool { return slices.Contains(a.capabilities, c) }); i >= 0 {
 			capabilities += " " + choices[i]
 		}
