@@ -29,7 +29,7 @@ func (r *Repository) Differs(a, b Commit, paths []string) (bool, error) {
 // selection is what remains to be matched of each path, at some depth of a tree. Nothing remaining matches everything.
 type selection [][]string
 
-// selectPaths also selects what a path leads to, where it goes through a symlink in one of the trees.
+// selectPaths also selects the symlinks that a path goes through in one of the trees, and what it then leads to.
 func selectPaths(paths []string, trees ...commitTree) (selection, error) {
 	if len(paths) == 0 {
 		return selection{nil}, nil
@@ -45,8 +45,8 @@ func selectPaths(paths []string, trees ...commitTree) (selection, error) {
 		}
 		s = s.with(clean)
 		for _, t := range trees {
-			if target, err := (files{t}).resolve(clean, true); err == nil && target.path != clean {
-				s = s.with(target.path)
+			for _, linked := range (files{t}).linkedPaths(clean) {
+				s = s.with(linked)
 			}
 		}
 	}

@@ -18,8 +18,10 @@ func differs(disk, base fs.FS, paths []string) (bool, error) {
 	}
 	c := comparison{disk: disk, base: base}
 	for _, written := range paths {
-		// A folder stands for all that is in it.
-		c.globs = append(c.globs, written, path.Join(strings.TrimSpace(written), "**"))
+		for _, glob := range slices.Concat([]string{written}, gitsource.LinkedPaths(disk, written), gitsource.LinkedPaths(base, written)) {
+			// A folder stands for all that is in it.
+			c.globs = append(c.globs, glob, path.Join(strings.TrimSpace(glob), "**"))
+		}
 	}
 	return c.folder(".", nil)
 }

@@ -1,11 +1,17 @@
 package offline
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"offshoot.dev/offshoot/fixtures/gitserver"
+	"offshoot.dev/offshoot/gitsource"
 )
 
 func TestDiffersSeesWhatACommitWouldChange(t *testing.T) {
@@ -48,6 +54,48 @@ func TestDiffersSeesWhatACommitWouldChange(t *testing.T) {
 				t.Errorf("differs under %s = %v, %v, want %v", tc.path, got, err, tc.want)
 			}
 		})
+	}
+}
+
+func TestAFolderAndItsCommitAgreeOnPathsThroughSymlinks(t *testing.T) {
+	work := gitserver.Local(t)
+	pointAt := func(target string) {
+		link := filepath.Join(work.Dir, "api")
+		if err := errors.Join(os.RemoveAll(link), os.Symlink(target, link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	pointAt("v1")
+	before := work.Commit("First", map[string]string{"v1/src/a.go": "1", "v2/src/a.go": "2"})
+	checkout, checkoutErr := gitsource.FindCheckout(work.Dir)
+	disk, diskErr := gitsource.DirFS(work.Dir)
+	if err := errors.Join(checkoutErr, diskErr); err != nil {
+		t.Fatal(err)
+	}
+	repository := checkout.Repository()
+	for _, step := range []struct {
+		name   string
+		change func()
+		want   bool
+	}{
+		{"an edit behind the link", func() { work.Write(map[string]string{"v1/src/a.go": "3"}) }, true},
+		{"an edit elsewhere", func() { work.Write(map[string]string{"v2/src/a.go": "4"}) }, false},
+		{"a link that leads elsewhere", func() { pointAt("v2") }, true},
+	} {
+		step.change()
+		after := work.Commit(step.name, nil)
+		base, err := repository.Files(gitsource.Commit(before))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, path := range []string{"api", "./api/src/", "api/src/a.go", "api/**", "api/*/*.go"} {
+			committed, committedErr := repository.Differs(gitsource.Commit(before), gitsource.Commit(after), []string{path})
+			onDisk, onDiskErr := differs(disk, base, []string{path})
+			if err := errors.Join(committedErr, onDiskErr); committed != step.want || onDisk != step.want || err != nil {
+				t.Errorf("%s, under %s: the commit differs = %t, the folder = %t, %v", step.name, path, committed, onDisk, err)
+			}
+		}
+		before = after
 	}
 }
 
