@@ -3,6 +3,7 @@ package gitsource
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
@@ -48,6 +49,38 @@ func TestAWorkTreesDefaultBranchIsNeverGuessedFromHEAD(t *testing.T) {
 	}
 	_, err = open(t, t.TempDir()).List(t.Context(), Credentials{})
 	wantError(t, err, "not a git repository")
+}
+
+func TestAReftableRepositoryIsRefusedWithTheWayOut(t *testing.T) {
+	// Laid out by hand, since git writes this format only from 2.45 on.
+	work := gitserver.Local(t)
+	check(t, os.RemoveAll(filepath.Join(work.Dir, ".git", "refs", "heads")))
+	work.Write(content{
+		".git/HEAD": "ref: refs/heads/.invalid\n", ".git/refs/heads": "a file", ".git/reftable/tables.list": "",
+		".git/config": "[core]\n\trepositoryformatversion = 1\n[extensions]\n\trefStorage = reftable\n",
+	})
+	_, err := open(t, work.Dir).List(t.Context(), Credentials{})
+	wantError(t, err, "reftable", "git refs migrate")
+	checkout := must(FindCheckout(work.Dir))
+	if diff := cmp.Diff(Checkout{Root: work.Dir}, checkout); diff != "" {
+		t.Error(diff)
+	}
+	_, err = checkout.Resolve("main")
+	wantError(t, err, "reftable", "git refs migrate")
+}
+
+func TestAPartialCloneSaysHowToCompleteIt(t *testing.T) {
+	work := gitserver.Local(t)
+	first := Commit(work.Commit("First", content{"a.txt": "one"}))
+	work.Commit("Second", content{"a.txt": "two"})
+	work.Git("config", "uploadpack.allowFilter", "true")
+	clone := t.TempDir()
+	work.Git("clone", "--filter=blob:none", "file://"+work.Dir, clone)
+	r := open(t, clone)
+	_, err := fs.ReadFile(must(r.Files(first)), "a.txt")
+	wantError(t, err, "git fetch --refetch --no-filter")
+	work.Git("-C", clone, "fetch", "--refetch", "--no-filter")
+	wantFile(t, r, first, "a.txt", "one")
 }
 
 func TestFindCheckout(t *testing.T) {
