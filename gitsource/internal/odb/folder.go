@@ -66,13 +66,15 @@ func find[T any](f *Folder, id ID, packed func(packSet, ID) (T, error), loose lo
 		return answer, err
 	}
 	answer, err := look()
-	if !errors.Is(err, ErrMissing) {
-		return answer, err
+	// A repack may move the object just after one scan, but then its new pack is there for the next.
+	const scans = 2
+	for i := 0; i < scans && errors.Is(err, ErrMissing); i++ {
+		if err := f.rescan(); err != nil {
+			return answer, err
+		}
+		answer, err = look()
 	}
-	if err := f.rescan(); err != nil {
-		return answer, err
-	}
-	return look()
+	return answer, err
 }
 
 func readLoose[T any](dir string, id ID, read looseReader[T]) (none T, _ error) {
