@@ -34,6 +34,11 @@ type comparison struct {
 // sides is what the two trees have under one name. Either may be nil.
 type sides struct{ disk, base fs.DirEntry }
 
+// nothing is a tree with no files.
+type nothing struct{}
+
+func (nothing) Open(string) (fs.File, error) { return nil, fs.ErrNotExist }
+
 func (c comparison) folder(dir string, ignores []ignore) (bool, error) {
 	onDisk, diskErr := list(c.disk, dir)
 	inBase, baseErr := list(c.base, dir)
@@ -74,9 +79,15 @@ func (c comparison) entry(name string, pair sides, ignores []ignore) (bool, erro
 	case either(fs.ModeIrregular):
 		// What a submodule holds cannot be seen.
 		return selected && !both, nil
-	case both && pair.disk.Type() != pair.base.Type():
-		return selected, nil
+	case selected && both && pair.disk.Type() != pair.base.Type():
+		return true, nil
 	case either(fs.ModeDir):
+		// What is not a folder holds nothing, even if it is a link to one.
+		if !is(pair.disk, fs.ModeDir) {
+			c.disk = nothing{}
+		} else if !is(pair.base, fs.ModeDir) {
+			c.base = nothing{}
+		}
 		return c.folder(name, ignores)
 	}
 	return selected && (!both || !c.sameContent(name, either(fs.ModeSymlink))), nil

@@ -57,6 +57,17 @@ func TestDiffersSeesWhatACommitWouldChange(t *testing.T) {
 	}
 }
 
+func TestAFileThatTakesAFoldersPlaceRemovesWhatWasInIt(t *testing.T) {
+	folder, file := fstest.MapFS{"api/src/a.go": {}}, fstest.MapFS{"api": {}}
+	for path, want := range map[string]bool{"api": true, "api/src": true, "**/*.go": true, "**/*.sql": false} {
+		removed, removedErr := differs(file, folder, []string{path})
+		added, addedErr := differs(folder, file, []string{path})
+		if err := errors.Join(removedErr, addedErr); removed != want || added != want || err != nil {
+			t.Errorf("differs under %s = %t, and the other way %t, %v", path, removed, added, err)
+		}
+	}
+}
+
 func TestAFolderAndItsCommitAgreeOnPathsThroughSymlinks(t *testing.T) {
 	work := gitserver.Local(t)
 	pointAt := func(target string) {
