@@ -38,7 +38,7 @@ func (t *httpTransport) connect(ctx context.Context, credentials Credentials, kn
 	if err != nil {
 		return nil, err
 	}
-	credentials.Username = cmp.Or(credentials.Username, t.url.user, tokenUsername(t.url.host))
+	credentials.Username = cmp.Or(credentials.Username, tokenUsername(t.url, credentials.Password))
 	client := &http.Client{Transport: authenticator{pool, origin, credentials}}
 	if known == nil {
 		if known, err = getAdvertisement(ctx, client, origin); err != nil {
@@ -62,12 +62,18 @@ func (t *httpTransport) connect(ctx context.Context, credentials Credentials, kn
 	return &session{advertisement: known, send: send, close: func() {}}, nil
 }
 
-// tokenUsername goes with a token that came alone. Most forges take any name.
-func tokenUsername(host string) string {
-	if host == "bitbucket.org" {
+// tokenUsername goes with a token that came alone. Most forges take any name. Bitbucket has one for each kind of
+// token, and the URL that it offers for cloning names whoever copied it.
+func tokenUsername(u URL, token string) string {
+	switch {
+	case u.host != "bitbucket.org":
+		return cmp.Or(u.user, "x-access-token")
+	case strings.HasPrefix(token, "ATAT"): // a person's API token
+		return "x-bitbucket-api-token-auth"
+	case strings.HasPrefix(token, "ATCT"): // a repository's, project's or workspace's access token
 		return "x-token-auth"
 	}
-	return "x-access-token"
+	return cmp.Or(u.user, "x-token-auth")
 }
 
 func (t *httpTransport) poolTrusting(ca []byte) (*http.Transport, error) {

@@ -1,6 +1,7 @@
 package gitsource
 
 import (
+	"compress/gzip"
 	"context"
 	"encoding/pem"
 	"errors"
@@ -71,6 +72,21 @@ func TestLogins(t *testing.T) {
 	poll(t, open(t, strings.Replace(work.URL, "//", "//me@", 1)), Credentials{Password: "s3cret"})
 }
 
+func TestTheNameThatGoesWithALoneToken(t *testing.T) {
+	for _, tc := range []struct{ host, token, want string }{
+		{"example.com", "ATAT-1", "x-access-token"},
+		{"me@example.com", "ATCT-1", "me"},
+		{"bitbucket.org", "ATAT-1", "x-bitbucket-api-token-auth"},
+		{"me@bitbucket.org", "ATCT-1", "x-token-auth"},
+		{"bitbucket.org", "other", "x-token-auth"},
+		{"me@bitbucket.org", "other", "me"},
+	} {
+		if got := tokenUsername(must(ParseURL("https://"+tc.host+"/acme/shop.git")), tc.token); got != tc.want {
+			t.Errorf("%+v: got %q", tc, got)
+		}
+	}
+}
+
 func TestAPrivateAuthorityMustBeNamed(t *testing.T) {
 	server, _ := served(t)
 	front := httptest.NewUnstartedServer(server)
@@ -89,6 +105,35 @@ func TestAFetchGoesWhereTheListingWasRedirected(t *testing.T) {
 		http.Redirect(w, r, server.URL+r.URL.RequestURI(), http.StatusMovedPermanently)
 	}))
 	wantFile(t, r, poll(t, r, Credentials{}).Heads["main"], "a.txt", "one")
+}
+
+func TestAHostThatAddsDotGitDemandsALoginAndCompresses(t *testing.T) {
+	server, work := served(t)
+	server.RequireLogin("", "s3cret")
+	address := through(t, func(w http.ResponseWriter, r *http.Request) {
+		if !strings.Contains(r.URL.Path, ".git/") {
+			if r.Method != http.MethodGet { // as GitLab, which redirects only the listing
+				http.NotFound(w, r)
+				return
+			}
+			http.Redirect(w, r, strings.Replace(r.URL.RequestURI(), "/info/refs", ".git/info/refs", 1), http.StatusMovedPermanently)
+			return
+		}
+		recorded := httptest.NewRecorder()
+		server.ServeHTTP(recorded, r)
+		w.Header().Set("Content-Type", recorded.Header().Get("Content-Type")+"; charset=utf-8")
+		w.Header().Set("Content-Encoding", "gzip")
+		w.WriteHeader(recorded.Code)
+		compressed := gzip.NewWriter(w)
+		_, _ = recorded.Body.WriteTo(compressed)
+		_ = compressed.Close()
+	})
+	r := open(t, strings.TrimSuffix(address, ".git")+"/")
+	for _, text := range []string{"two", "three"} {
+		work.Commit("Next", content{"a.txt": text})
+		work.Push()
+		wantFile(t, r, poll(t, r, Credentials{Password: "s3cret"}).Heads["main"], "a.txt", text)
+	}
 }
 
 // headerRecorder stands in for the network.
