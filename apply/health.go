@@ -76,6 +76,13 @@ func (s *store) assess(l *live, warning string, now time.Time) verdict {
 	if w.rolls && w.observed {
 		v.stuck = s.stuckPods(l)
 	}
+	if stranded := s.strandedPods(l); len(stranded) > 0 {
+		if due := w.since + collectorPatience; due > now.Unix() {
+			v.due = min(cmp.Or(v.due, due), due)
+		} else {
+			v.stuck = append(v.stuck, stranded...)
+		}
+	}
 	return v
 }
 
@@ -179,6 +186,25 @@ func (s *store) stuckPods(set *live) (stuck []*live) {
 		}
 	}
 	return stuck
+}
+
+// collectorPatience is how many seconds Kubernetes gets to remove the pods of a deleted StatefulSet.
+const collectorPatience = 15
+
+// strandedPods finds the pods of an earlier StatefulSet of the same name, which hold the names that
+// this one needs. A garbage collector that lists again after an outage takes a deletion and
+// our quick repair for one update, and never removes them.
+func (s *store) strandedPods(set *live) (stranded []*live) {
+	if !set.is("StatefulSet") {
+		return nil
+	}
+	for p := range s.byOwner[set.owner.Value()] {
+		earlier := p.is("Pod") && p.namespace == set.namespace && p.parent != nil && p.parent.Ref == set.Ref && p.parent.uid != set.uid
+		if earlier && p.workload.since <= set.workload.since && !p.terminating && !s.deleted[p.uid] {
+			stranded = append(stranded, p)
+		}
+	}
+	return stranded
 }
 
 // claimHealth holds nothing against an unbound claim that no pod waits for: many

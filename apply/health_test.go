@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"offshoot.dev/offshoot/fixtures/cluster"
 )
 
 func TestHealthGivesTheReasonAndARevertCuresIt(t *testing.T) {
@@ -118,4 +120,16 @@ func TestPodTroublesAreToldInTheUsersTerms(t *testing.T) {
 			equal(t, "whether the unbound claim counts", s.health(c.key, "").State == Progressing, tc.claim != "")
 		})
 	}
+}
+
+func TestAPodThatAnEarlierStatefulSetLeftBehindIsDeleted(t *testing.T) {
+	// With no controllers, nothing collects it.
+	b := benchOn(t, cluster.New(t, cluster.Options{}))
+	b.put("{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}",
+		`{apiVersion: v1, kind: Pod, spec: {containers: [{name: main, image: db}]}, metadata: {name: db-0, labels: {`+b.labels()+`},
+  ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: earlier, controller: true}]}}`)
+	b.want(b.workload("StatefulSet", "db", "", "image: db"))
+	b.sync("created StatefulSet/db")
+	b.ahead.Store(int64(time.Minute))
+	b.sync("deleted Pod/db-0")
 }
