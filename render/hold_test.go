@@ -271,3 +271,14 @@ func TestHooksRunAtTheirTimes(t *testing.T) {
 	w.head = chart("b", all...)
 	expectRuns("its revert", "upgrade", "both")
 }
+
+// With an optional one missing, the kubelet would hand the process $(NAME) as text.
+func TestAHelperVariableIsNeverOptional(t *testing.T) {
+	w := newWorld(t, model.ModeFull, shop(t))
+	w.head.Overlay.Services = []model.ServiceOverlay{{Name: "api", Env: assignments("e", "HEADER=Bearer {{ .Secret.K }}")}}
+	w.reconcile()
+	env := toJSON(t, w.output(api).Containers()[0].Body["env"])
+	if !strings.Contains(env, `"name":"NEZAL_SECRET_K"`) || !strings.Contains(env, "Bearer $(NEZAL_SECRET_K)") || strings.Contains(env, `"optional":true`) {
+		t.Errorf("env = %s", env)
+	}
+}
