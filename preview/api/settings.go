@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -94,6 +95,14 @@ func (e *Environment) Application() string {
 func (e *Environment) ShortName() string {
 	_, name := SplitName(e.Name)
 	return name
+}
+
+// LastActive returns the time of the last push or "offshoot up", or the zero time.
+func (a *Assignment) LastActive() time.Time {
+	if a.ActiveAt == nil {
+		return time.Time{}
+	}
+	return a.ActiveAt.Time
 }
 
 // RequestPending reports whether the controller has yet to act on the latest request.

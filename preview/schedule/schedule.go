@@ -319,14 +319,7 @@ func (w *World) seat(newestFirst []*Step) (nextSleep time.Duration) {
 }
 
 func newestFirst(a, b *Step) int {
-	return cmp.Or(b.activeAt().Compare(a.activeAt()), b.committed.Compare(a.committed), cmp.Compare(a.Branch, b.Branch))
-}
-
-func (s *Step) activeAt() time.Time {
-	if s.Assign.ActiveAt == nil {
-		return time.Time{}
-	}
-	return s.Assign.ActiveAt.Time
+	return cmp.Or(b.Assign.LastActive().Compare(a.Assign.LastActive()), b.committed.Compare(a.committed), cmp.Compare(a.Branch, b.Branch))
 }
 
 // microTime keeps what the API server keeps, so that a stored time equals the one written.

@@ -8,16 +8,15 @@ import (
 	"fmt"
 	"maps"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/internal/watched"
 	"offshoot.dev/offshoot/render/model"
 )
 
@@ -196,11 +195,7 @@ func (k *Keeper) awaitWatch(ctx context.Context, object client.Object, old strin
 	if object.GetResourceVersion() == old && old != "" {
 		return nil
 	}
-	key := client.ObjectKeyFromObject(object)
-	return wait.PollUntilContextTimeout(ctx, time.Millisecond, 10*time.Second, true, func(ctx context.Context) (bool, error) {
-		err := k.client.Get(ctx, key, object)
-		return err == nil && object.GetResourceVersion() != old, client.IgnoreNotFound(err)
-	})
+	return watched.Await(ctx, k.client, object, func(exists bool) bool { return exists && object.GetResourceVersion() != old })
 }
 
 // Delete deletes a namespace if we made it for this claim.
@@ -215,14 +210,6 @@ func (k *Keeper) Delete(ctx context.Context, application string, claim Claim) er
 	if err := k.client.Delete(ctx, &namespace, client.Preconditions{UID: &namespace.UID}); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("delete namespace %s: %w", claim.Namespace, err)
 	}
-	return k.awaitTerminating(ctx, &namespace)
-}
-
-// awaitTerminating keeps a branch that returns at once from being applied to a namespace that is going.
-func (k *Keeper) awaitTerminating(ctx context.Context, namespace *corev1.Namespace) error {
-	key := client.ObjectKeyFromObject(namespace)
-	return wait.PollUntilContextTimeout(ctx, time.Millisecond, 10*time.Second, true, func(ctx context.Context) (bool, error) {
-		err := k.client.Get(ctx, key, namespace)
-		return err != nil || !namespace.DeletionTimestamp.IsZero(), client.IgnoreNotFound(err)
-	})
+	// A branch that returns at once must not be applied to a namespace that is going.
+	return watched.Await(ctx, k.client, &namespace, func(exists bool) bool { return !exists || !namespace.DeletionTimestamp.IsZero() })
 }

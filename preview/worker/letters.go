@@ -7,13 +7,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"offshoot.dev/offshoot/gitsource/forge"
 	"offshoot.dev/offshoot/preview/api"
+	"offshoot.dev/offshoot/preview/internal/watched"
 	"offshoot.dev/offshoot/preview/store"
 	"offshoot.dev/offshoot/preview/view"
 )
@@ -40,7 +39,7 @@ func (w *worker) letters(ctx context.Context, app *api.Application) (owed []lett
 	environments = slices.DeleteFunc(environments, func(e api.Environment) bool {
 		return len(e.Spec.PullRequests) == 0 || !app.IsPreview(&e) || !e.DeletionTimestamp.IsZero()
 	})
-	slices.SortFunc(environments, func(a, b api.Environment) int { return activeAt(&b).Compare(activeAt(&a)) })
+	slices.SortFunc(environments, func(a, b api.Environment) int { return b.Spec.LastActive().Compare(a.Spec.LastActive()) })
 	attached := map[int]bool{}
 	for i := range environments {
 		e := &environments[i]
@@ -62,13 +61,6 @@ func (w *worker) letters(ctx context.Context, app *api.Application) (owed []lett
 		forks = append(forks, fixedLetter(app, number, strconv.Itoa(number), view.ForkMarkdown(app.Name)))
 	}
 	return slices.Concat(farewells, owed, w.untold(app, forks)), nil
-}
-
-func activeAt(e *api.Environment) time.Time {
-	if e.Spec.ActiveAt == nil {
-		return time.Time{}
-	}
-	return e.Spec.ActiveAt.Time
 }
 
 func commentName(number int) string { return fmt.Sprint("comment ", number) }
@@ -182,9 +174,8 @@ func (w *worker) markTold(ctx context.Context, holder client.Object, told string
 		return client.IgnoreNotFound(err)
 	}
 	// The next pass reads the watch, and must not repeat this one.
-	watched := holder.DeepCopyObject().(client.Object)
-	return wait.PollUntilContextTimeout(ctx, time.Millisecond, 10*time.Second, true, func(ctx context.Context) (bool, error) {
-		err := w.client.Get(ctx, client.ObjectKeyFromObject(holder), watched)
-		return err != nil || watched.GetUID() != marked.UID || watched.GetAnnotations()[toldAnnotation] == told, client.IgnoreNotFound(err)
+	seen := holder.DeepCopyObject().(client.Object)
+	return watched.Await(ctx, w.client, seen, func(exists bool) bool {
+		return !exists || seen.GetUID() != marked.UID || seen.GetAnnotations()[toldAnnotation] == told
 	})
 }
